@@ -1,0 +1,31 @@
+"""Rough cycle counts. They size tasks and pick a precision, and never change a label."""
+
+from .. import _kernels
+
+BYTES, SINGLE, DOUBLE = range(3)
+FEWEST_BYTE_COLUMNS = 24  # below this, scaling the integer products costs what they save
+FEWEST_CENTERS_TO_ENCODE = 64  # that repay coding a row for one use
+
+
+def scoring(precision: int, k: int, d: int) -> float:
+    """Fetch one row and score it against k centres."""
+    width = 1 / (_kernels.active.BYTE_SPEEDUP or 1) if precision == BYTES else precision
+    return 20 + d * width / 2 + k * (d * width + 6) / 32
+
+
+def exact(d: int) -> float:
+    """Fetch one row for an exact distance, or to add it to a sum."""
+    return 25 + d * 0.6
+
+
+def lowest_precision(k: int, d: int, reused: bool) -> int:
+    """The first precision worth trying, for rows that are read once or in many passes."""
+    repaid = d >= FEWEST_BYTE_COLUMNS and (reused or k >= FEWEST_CENTERS_TO_ENCODE)
+    return BYTES if repaid and _kernels.active.BYTE_SPEEDUP else SINGLE
+
+
+def too_coarse(precision: int, exact_per_row: float, k: int, d: int) -> bool:
+    """Whether the close calls cost more than the next precision would."""
+    if precision == DOUBLE or exact_per_row < 0.5:  # true ties stay close in any precision
+        return False
+    return exact_per_row * exact(d) > scoring(precision + 1, k, d) - scoring(precision, k, d)

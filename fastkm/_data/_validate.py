@@ -1,0 +1,149 @@
+"""Turns what users pass into arrays that the kernels read, or says what is wrong with it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .. import _parallel
+from .._types import Array
+
+READABLE = "dfeBb"  # float64, float32, float16, uint8, int8
+LARGEST_VALUE = 1e150  # squares, and sums of very many, stay finite in float64
+SMALLEST_SPREAD = 1e-140  # squares keep their digits
+WEIGHT_RANGE = (1e-100, 1e100)  # of the largest weight
+CHECKED_VALUES = 1 << 20  # looked at in one go, when searching for a bad one
+
+
+def as_matrix(X: Any, name: str = "X", threads: int = 1) -> Array:
+    """A 2-D array of a readable type with contiguous rows; `X` itself where it is one.
+
+    NaN and infinity are left for the first pass to meet: see `explain_not_finite`.
+    """
+    array = X if type(X) in (np.ndarray, np.memmap) else _unmasked(X, name)
+    if array.ndim != 2:
+        raise ValueError(
+            f"{name} must be a 2-D array of rows, but has shape {array.shape}. Reshape your data: "
+            "use reshape(-1, 1) for one feature, or reshape(1, -1) for one sample."
+        )
+    if not array.size:
+        what = "feature" if len(array) else "sample"
+        raise ValueError(
+            f"{name} has 0 {what}(s) (shape={array.shape}) while a minimum of 1 is required."
+        )
+    dtype = array.dtype
+    if dtype.char not in READABLE:
+        array = _numeric(array, name)
+        dtype = np.dtype(np.float64)
+    elif dtype.isnative and array.flags.aligned and _rows_are_contiguous(array):
+        return array
+    return _copy(array, dtype.newbyteorder("="), threads)
+
+
+def as_centers(centers: Any, name: str, dtype: Any = None) -> Array:
+    """A finite, contiguous float copy."""
+    array = as_matrix(centers, name)
+    with np.errstate(over="ignore"):
+        copy = np.array(array, dtype or center_type(array), order="C")
+    if not np.abs(copy).max().item() <= LARGEST_VALUE:
+        raise explain_not_finite(array, name)
+    return copy
+
+
+def center_type(array: Array) -> type[np.floating[Any]]:
+    return np.float64 if array.itemsize == 8 else np.float32
+
+
+def as_weights(sample_weight: Any, n: int) -> Array | None:
+    """Contiguous float64 weights, or None where there are none."""
+    if sample_weight is None:
+        return None
+    weights = _unmasked(sample_weight, "sample_weight")
+    if weights.ndim == 0:
+        weights = np.broadcast_to(weights, n)
+    if weights.shape != (n,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n} rows.")
+    if weights.dtype.kind not in "fiub":
+        weights = _numeric(weights[:, None], "sample_weight")[:, 0]
+    weights = np.require(weights, np.float64, "CA")
+    least, most = weights.min(), weights.max()
+    if not 0 <= least <= most < np.inf:
+        row = np.argmin((weights >= 0) & (weights < np.inf))
+        raise ValueError(
+            f"sample_weight must be finite and not negative, but is {weights[row]} in row {row}."
+        )
+    if most == 0:
+        raise ValueError("sample_weight is zero for every row; at least one must be positive.")
+    if not WEIGHT_RANGE[0] <= most <= WEIGHT_RANGE[1]:
+        raise ValueError(f"The largest sample_weight, {most}, is outside {WEIGHT_RANGE}: rescale.")
+    return weights
+
+
+def explain_not_finite(array: Array, name: str = "X") -> ValueError:
+    """The error for an array that gave a distance or a sum that is not finite."""
+    step, largest, where = max(1, CHECKED_VALUES // array.shape[1]), -1.0, ""
+    for start in range(0, len(array), step):
+        sizes = np.abs(array[start : start + step].astype(np.float64))
+        row, column = np.unravel_index(sizes.argmax(), sizes.shape)
+        size, place = sizes[row, column], f"in row {start + row}, column {column}"
+        if not size < np.inf:
+            return ValueError(f"{name} contains {'NaN' if np.isnan(size) else 'infinity'} {place}.")
+        if size > largest:
+            largest, where = size, place
+    return ValueError(
+        f"{name} has values too large to compute with, up to {largest:.3g} {where}: rescale them."
+    )
+
+
+def check_spread(array: Array) -> None:
+    """Refuse rows that differ, but by so little that their squared distances underflow."""
+    spread = (array.max(axis=0).astype(np.float64) - array.min(axis=0)).max()
+    if 0 < spread < SMALLEST_SPREAD:
+        raise ValueError(f"X's rows differ by {spread:.3g}, too little to square: rescale them.")
+
+
+def _unmasked(values: Any, name: str) -> Array:
+    mask = getattr(values, "_mask", False) if isinstance(values, np.ndarray) else False
+    if np.any(mask):
+        place = ", column ".join(map(str, np.argwhere(mask)[0]))
+        raise ValueError(f"{name} has a masked entry in row {place}.")
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"The rows of {name} differ in length: {error}") from None
+
+
+def _numeric(array: Array, name: str) -> Array:
+    """`array`, if every entry is a real number."""
+    kind = array.dtype.kind
+    if kind == "c":
+        raise ValueError(f"Complex data not supported: {name} has type {array.dtype}.")
+    if kind == "O":
+        for (row, column), value in np.ndenumerate(array):
+            if isinstance(value, str | bytes) or not hasattr(value, "__float__"):
+                raise TypeError(
+                    f"{name} has {value!r} in row {row}, column {column}; the argument must be "
+                    "free of strings and hold only numbers."
+                )
+    elif kind not in "fiub":
+        what = "text" if kind in "UST" else "dates or times" if kind in "mM" else "records"
+        raise ValueError(f"{name} holds {what} (type {array.dtype}), not numbers.")
+    return array
+
+
+def _rows_are_contiguous(array: Array) -> bool:
+    return array.strides[0] >= 0 and (array.strides[1] == array.itemsize or array.shape[1] == 1)
+
+
+def _copy(array: Array, dtype: np.dtype[Any], threads: int) -> Array:
+    copy = np.empty(array.shape, dtype)
+    step = max(16, 8192 // array.shape[1])  # keeps a transposition in cache
+
+    def fill(start: int, stop: int) -> None:
+        for first in range(start, stop, 16 * step):
+            part = slice(first, min(first + 16 * step, stop))
+            copy[part] = array[part]
+
+    _parallel.split(fill, len(array), 3 * array.size, threads)
+    return copy

@@ -1,0 +1,184 @@
+"""The estimator that users call."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+from . import _fit, _kernels
+from ._data import DenseRows, as_centers, as_rows
+from ._protocol import Estimator, not_fitted, warn_convergence
+from ._settings import Settings, thread_count
+from ._types import Array
+
+
+class KMeans(Estimator):
+    """K-means clustering, with exact labels.
+
+    Parameters
+    ----------
+    n_clusters : int
+        The number of clusters, K.
+    init : {"k-means++", "random"}, array of shape (K, n_features) or callable
+        The first centres. A callable is called as ``init(X, K, random_state=state)``. With an
+        array or a callable, cluster i descends from centre i. Otherwise clusters are numbered in
+        the order of their centres.
+    n_init : int or "auto"
+        Independent starts, of which the lowest distortion is kept.
+    max_iter : int
+        The most iterations over all rows in one start.
+    tol : float
+        Stop once the centres' squared shifts add up to at most this times the mean variance of
+        the features. A fit always stops once no label changes.
+    verbose : int
+        Above zero, show a progress bar.
+    random_state : int, numpy.random.Generator, numpy.random.RandomState or None
+        One integer gives one result, on any number of threads.
+    copy_x : bool
+        Has no effect: X is never changed.
+    algorithm : {"auto", "fast", "best", "lloyd", "elkan"}
+        "auto" searches for a low distortion, then converges on all rows. "best" searches for
+        longer. "fast" trains on a sample and stops early. "lloyd", also called "elkan", is the
+        textbook algorithm.
+    n_threads : int or None
+        By default, the least of the CPUs allowed, a container's quota and ``OMP_NUM_THREADS``.
+
+    Attributes
+    ----------
+    cluster_centers_ : array of shape (K, n_features)
+        float32 for float32, float16 and 8-bit input, and float64 otherwise.
+    labels_ : int32 array of shape (n_samples,)
+        Each row's nearest centre; ties go to the lowest index.
+    inertia_ : float
+        The weighted sum of squared distances to the nearest centre.
+    distortion_ : float
+        J: `inertia_` over the total weight.
+    cluster_sizes_ : int64 array of shape (K,)
+        Rows in each cluster.
+    n_iter_ : int
+        Iterations over all rows in the start that was kept.
+    converged_ : bool
+        Whether the stopping rule was met.
+    n_features_in_ : int
+        The number of columns.
+
+    Examples
+    --------
+    >>> model = KMeans(2, random_state=0).fit([[0, 0], [0, 2], [9, 0], [9, 2]])
+    >>> model.cluster_centers_.tolist(), model.distortion_
+    ([[0.0, 1.0], [9.0, 1.0]], 1.0)
+    >>> model.predict([[8, 5]]).tolist()
+    [1]
+    """
+
+    __module__ = "fastkm"  # the name that pickles hold
+
+    cluster_centers_: Array
+    labels_: Array
+    inertia_: float
+    distortion_: float
+    cluster_sizes_: Array
+    n_iter_: int
+    converged_: bool
+    n_features_in_: int
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        verbose: int = 0,
+        random_state: Any = None,
+        copy_x: bool = True,
+        algorithm: str = "auto",
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.n_threads = n_threads
+
+    @classmethod
+    def from_centers(cls, centers: Any, **params: Any) -> Self:
+        """Return a model that predicts, transforms and scores with a copy of `centers`."""
+        array = as_centers(centers, "centers")
+        model = cls(len(array), **params)
+        model.cluster_centers_, model.n_features_in_ = array, array.shape[1]
+        return model
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of X, and return the estimator. `y` is ignored."""
+        settings = Settings.of(self)
+        with as_rows(X, sample_weight, thread_count(self.n_threads)) as rows:
+            self._adopt(_fit.fit(rows, settings), rows)
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fit, and return `labels_`."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fit, and return the distance from each row to each centre."""
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    def predict(self, X: Any) -> Array:
+        """Return the index of each row's nearest centre."""
+        labels = _kernels.active.label_small(X, getattr(self, "cluster_centers_", None))
+        if labels is not None:
+            return labels
+        rows, centers = self._against(X)
+        with rows:
+            return rows.labels(centers)
+
+    def transform(self, X: Any) -> Array:
+        """Return the distance, not squared, from each row to each centre."""
+        rows, centers = self._against(X)
+        with rows:
+            return rows.distances(centers)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return minus the weighted sum of squared distances to the nearest centre."""
+        rows, centers = self._against(X, sample_weight)
+        with rows:
+            return -rows.inertia(centers)
+
+    def _against(self, X: Any, sample_weight: Any = None) -> tuple[DenseRows, Array]:
+        """Rows and centres, checked against each other. Users may have edited the centres."""
+        if not hasattr(self, "cluster_centers_"):
+            raise not_fitted(self)
+        centers = as_centers(self.cluster_centers_, "cluster_centers_")
+        rows = as_rows(X, sample_weight, thread_count(self.n_threads))
+        if rows.d != centers.shape[1]:
+            raise ValueError(
+                f"X has {rows.d} features, but {type(self).__name__} is expecting "
+                f"{centers.shape[1]} features as input."
+            )
+        return rows, centers
+
+    def _adopt(self, solution: _fit.Solution, rows: DenseRows) -> None:
+        """Take on a solution in one step, so that a failure leaves the estimator as it was."""
+        rows.check_spread(solution.inertia)
+        if solution.n_empty:
+            k = len(solution.centers)
+            warn_convergence(
+                f"Number of distinct clusters ({k - solution.n_empty}) found smaller than "
+                f"n_clusters ({k}): X has fewer distinct rows."
+            )
+        vars(self).update(
+            cluster_centers_=solution.centers,
+            labels_=solution.labels,
+            inertia_=solution.inertia,
+            distortion_=solution.inertia / rows.total_weight,
+            cluster_sizes_=solution.sizes,
+            n_iter_=solution.n_iter,
+            converged_=solution.converged,
+            n_features_in_=rows.d,
+        )

@@ -1,0 +1,48 @@
+"""The function forms, with scikit-learn's signatures."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from . import _seeding
+from ._data import as_rows
+from ._estimator import KMeans
+from ._settings import generator, thread_count, whole
+from ._types import Array
+
+
+def k_means(
+    X: Any,
+    n_clusters: int,
+    *,
+    sample_weight: Any = None,
+    return_n_iter: bool = False,
+    **params: Any,
+) -> tuple[Any, ...]:
+    """Fit `KMeans` with `params`; return centres, labels, inertia and, if asked, iterations."""
+    model = KMeans(n_clusters, **params).fit(X, sample_weight=sample_weight)
+    result = model.cluster_centers_, model.labels_, model.inertia_
+    return (*result, model.n_iter_) if return_n_iter else result
+
+
+def kmeans_plusplus(
+    X: Any,
+    n_clusters: int,
+    *,
+    sample_weight: Any = None,
+    x_squared_norms: Any = None,
+    random_state: Any = None,
+    n_local_trials: int | None = None,
+    n_threads: int | None = None,
+) -> tuple[Array, Array]:
+    """Choose first centres by greedy k-means++; return them and their row indices.
+
+    Each centre is the best of `n_local_trials` draws, by default 2 + log(n_clusters).
+    `x_squared_norms` is ignored.
+    """
+    k = whole("n_clusters", n_clusters)
+    trials = None if n_local_trials is None else whole("n_local_trials", n_local_trials)
+    with as_rows(X, sample_weight, thread_count(n_threads)) as rows:
+        rows.require(k)
+        indices = _seeding.kmeans_plusplus(rows, k, generator(random_state), trials)
+        return rows.take(indices), indices

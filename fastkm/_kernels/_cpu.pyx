@@ -1,0 +1,21 @@
+"""Asks the processor what it can run. Compiled without any instruction-set flag."""
+
+cdef extern from "cpu.hpp":
+    bint has_avx2()
+    bint has_avx_vnni()
+    bint has_avx512()
+    bint has_avx512_vnni()
+    bint has_dotprod()
+
+
+def runnable_builds():
+    """Return the names of the builds that run here, fastest first."""
+    runs = {
+        "avx512vnni": has_avx512() and has_avx512_vnni(),
+        "avx512": has_avx512(),
+        "avx2vnni": has_avx2() and has_avx_vnni(),
+        "avx2": has_avx2(),
+        "dotprod": has_dotprod(),
+        "baseline": True,
+    }
+    return [name for name in runs if runs[name]]

@@ -1,0 +1,31 @@
+# Every kernel, in the order of use. Each build includes this file and differs only in its flags.
+
+cimport cython
+from cpython.buffer cimport (
+    PyBUF_C_CONTIGUOUS, PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+)
+from cython cimport floating
+from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memmove, memset
+from libcpp.algorithm cimport sort
+from libcpp.utility cimport pair
+
+from .simd cimport *
+
+import numpy as np
+
+include "memory.pxi"
+include "matrix.pxi"
+include "rows.pxi"
+include "codes.pxi"
+include "screen.pxi"
+include "tile.pxi"
+include "assign.pxi"
+include "direct.pxi"
+include "ruler.pxi"
+include "update.pxi"
+include "plan.pxi"
+include "bounds.pxi"
+include "seed.pxi"

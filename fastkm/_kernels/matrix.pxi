@@ -1,0 +1,180 @@
+# Reads arrays as they lie, and holds the one formula that decides every label.
+
+cdef enum Kind:
+    FLOAT64
+    FLOAT32
+    FLOAT16
+    UINT8
+    INT8
+
+cdef enum:
+    PARTS = 8  # partial sums in the formula
+    PART_VECTORS = PARTS // DOUBLE_LANES
+    PADDING = 16  # columns are padded to a multiple of this, the widest vector
+
+cdef struct Matrix:
+    const char* data
+    const char* limit  # a whole vector can be read from any address up to here
+    Py_ssize_t n
+    Py_ssize_t d
+    Py_ssize_t stride
+    Py_ssize_t itemsize
+    Kind kind
+    const double* factors  # where not NULL, each row is multiplied by its factor
+
+cdef float FLOAT_RAMP[16]
+cdef double DOUBLE_RAMP[16]
+FLOAT_RAMP = list(range(16))
+DOUBLE_RAMP = list(range(16))
+
+
+cdef int view_matrix(array, Matrix* m) except -1:
+    """Point `m` at a 2-D array; return False where its type or layout needs a copy first."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_RECORDS_RO)
+    cdef char code = view.format[0] if view.format[1] == 0 else 0
+    cdef bint usable = (
+        view.ndim == 2
+        and code in b"dfeBb"
+        and (view.shape[1] == 1 or view.strides[1] == view.itemsize)
+        and view.strides[0] >= 0
+    )
+    if usable:
+        m.data, m.stride, m.itemsize = <char*>view.buf, view.strides[0], view.itemsize
+        m.n, m.d = view.shape[0], view.shape[1]
+        m.factors = NULL
+        m.limit = m.data + (m.n - 1) * m.stride + m.d * m.itemsize - VECTOR_BYTES
+        m.kind = (
+            FLOAT64 if code == b"d" else FLOAT32 if code == b"f" else
+            FLOAT16 if code == b"e" else UINT8 if code == b"B" else INT8
+        )
+    PyBuffer_Release(&view)
+    return usable
+
+
+cdef Matrix matrix_of(array) except *:
+    cdef Matrix m
+    if not view_matrix(array, &m):
+        raise TypeError("The kernels cannot read this array as it lies.")
+    return m
+
+
+cdef inline Py_ssize_t padded(const Matrix* m) noexcept nogil:
+    return round_up(m.d, PADDING)
+
+
+cdef inline Vector[floating] leading(Vector[floating] x, Py_ssize_t count) noexcept nogil:
+    """`x` with all but its first `count` lanes set to zero."""
+    cdef Vector[floating] zero = broadcast(<floating>0)
+    if floating is float:
+        return if_less(load(<float*>FLOAT_RAMP), broadcast(<float>count), x, zero)
+    else:
+        return if_less(load(<double*>DOUBLE_RAMP), broadcast(<double>count), x, zero)
+
+
+cdef const char* copy_end(const Matrix* m, const char* p, char* spare) noexcept nogil:
+    """The array's last bytes, from `p`, in a buffer that a whole vector can be read from."""
+    cdef Py_ssize_t i
+    for i in range(<Py_ssize_t>VECTOR_BYTES):
+        spare[i] = p[i] if p + i < m.limit + VECTOR_BYTES else 0
+    return spare
+
+
+cdef inline const char* locate(
+    const Matrix* m, Py_ssize_t i, Py_ssize_t j, char* spare
+) noexcept nogil:
+    cdef const char* p = m.data + i * m.stride + j * m.itemsize
+    return p if p <= m.limit else copy_end(m, p, spare)
+
+
+cdef inline Vector[float] widen(Kind kind, const char* p) noexcept nogil:
+    if kind == FLOAT32:
+        return load(<float*>p)
+    if kind == UINT8:
+        return load_unsigned(<uint8_t*>p)
+    return load_halves(<uint16_t*>p) if kind == FLOAT16 else load_signed(<signed char*>p)
+
+
+cdef inline Vector[float] read_floats(const Matrix* m, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    """Row i from column j on, for all kinds but float64. Lanes past the row hold anything."""
+    cdef char spare[VECTOR_BYTES]
+    return widen(m.kind, locate(m, i, j, spare))
+
+
+cdef inline Vector[double] read_doubles(const Matrix* m, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    """Row i from column j on. Lanes past the row hold anything."""
+    cdef char spare[VECTOR_BYTES]
+    cdef const char* p = locate(m, i, j, spare)
+    cdef Vector[double] x
+    if m.kind == FLOAT32:
+        x = load_doubles(<float*>p)
+    elif m.kind == FLOAT64:
+        x = load(<double*>p)
+    else:
+        x = low_doubles(widen(m.kind, p))
+    return x if m.factors == NULL else x * broadcast(<double>m.factors[i])
+
+
+cdef inline bint is_plain(const Matrix* m, Py_ssize_t i, Kind kind) noexcept nogil:
+    """Whether row i is of `kind`, and needs neither a factor nor care at the array's end."""
+    cdef const char* end = m.data + i * m.stride + (m.d + PADDING) * m.itemsize
+    return m.kind == kind and m.factors == NULL and end <= m.limit
+
+
+cdef inline Matrix as_plain(const Matrix* m, Kind kind) noexcept nogil:
+    """A copy of `m` whose constants let the compiler drop every branch from the readers."""
+    cdef Matrix plain = m[0]
+    plain.kind, plain.limit = kind, <char*><size_t>-1
+    plain.factors = NULL
+    plain.itemsize = 8 if kind == FLOAT64 else 4 if kind == FLOAT32 else 1
+    return plain
+
+
+cdef inline void prefetch_row(const Matrix* m, Py_ssize_t i) noexcept nogil:
+    cdef const char* p = m.data + i * m.stride
+    cdef const char* last = p + m.d * m.itemsize - 1
+    while p < last:
+        prefetch(p)
+        p += LINE
+    prefetch(last)
+
+
+cdef inline double formula(
+    const Matrix* a, Py_ssize_t i, const Matrix* b, Py_ssize_t k
+) noexcept nogil:
+    cdef Vector[double] sums[PART_VECTORS]
+    cdef Vector[double] gap
+    cdef Py_ssize_t j = 0, part, half = PART_VECTORS // 2
+    for part in range(<Py_ssize_t>PART_VECTORS):
+        sums[part] = broadcast(<double>0)
+    while j + PARTS <= a.d:
+        for part in range(<Py_ssize_t>PART_VECTORS):
+            gap = read_doubles(a, i, j) - read_doubles(b, k, j)
+            sums[part] = sums[part] + gap * gap
+            j += DOUBLE_LANES
+    for part in range(<Py_ssize_t>PART_VECTORS):
+        if j < a.d:
+            gap = leading(read_doubles(a, i, j) - read_doubles(b, k, j), a.d - j)
+            sums[part] = sums[part] + gap * gap
+            j += DOUBLE_LANES
+    while half:
+        for part in range(half):
+            sums[part] = sums[part] + sums[part + half]
+        half //= 2
+    return total(sums[0])
+
+
+cdef double exact(const Matrix* a, Py_ssize_t i, const Matrix* b, Py_ssize_t k) noexcept nogil:
+    """The squared distance that defines "nearest", the same to the bit in every build.
+
+    Column j's squared difference, in float64, is added to partial sum j mod 8. The eight sums
+    are folded by halves: ((0 + 4) + (2 + 6)) + ((1 + 5) + (3 + 7)).
+    """
+    cdef Matrix x, c
+    if is_plain(a, i, FLOAT32) and is_plain(b, k, FLOAT32):
+        x, c = as_plain(a, FLOAT32), as_plain(b, FLOAT32)
+        return formula(&x, i, &c, k)
+    if is_plain(a, i, FLOAT64) and is_plain(b, k, FLOAT64):
+        x, c = as_plain(a, FLOAT64), as_plain(b, FLOAT64)
+        return formula(&x, i, &c, k)
+    return formula(a, i, b, k)

@@ -1,0 +1,54 @@
+# Who owns the memory that kernels point into.
+
+cdef enum:
+    LINE = 64  # bytes in a cache line
+    BLOCK = 64  # rows that share a word of flags; tasks start on a multiple of it
+    LARGE = 1 << 20  # from here NumPy allocates, because it asks for huge pages
+
+cdef object empty = np.empty
+
+
+cdef inline Py_ssize_t round_up(Py_ssize_t size, Py_ssize_t step) noexcept nogil:
+    return (size + step - 1) // step * step
+
+
+cdef void* address(array) except NULL:
+    """The start of a contiguous NumPy array, valid for as long as the array lives."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
+    cdef void* start = view.buf
+    PyBuffer_Release(&view)
+    return start
+
+
+cdef class Arena:
+    """Hands out aligned buffers that live as long as it does."""
+
+    cdef void* chain  # each small buffer starts with the address of the one before
+    cdef list arrays
+
+    cdef void* take(self, Py_ssize_t size) except NULL:
+        """`size` bytes, and room for one vector to run past them."""
+        cdef void* start
+        size += 3 * LINE
+        if size >= LARGE:
+            array = empty(size, np.uint8)
+            self.arrays = [self.arrays, array]
+            start = address(array)
+        else:
+            start = malloc(size)
+            if start == NULL:
+                raise MemoryError()
+            (<void**>start)[0] = self.chain
+            self.chain = start
+        return <void*>((<size_t>start + sizeof(void*) + LINE - 1) // LINE * LINE)
+
+    cdef void* zeros(self, Py_ssize_t size) except NULL:
+        return memset(self.take(size), 0, size + LINE)
+
+    def __dealloc__(self):
+        cdef void* start
+        while self.chain != NULL:
+            start = self.chain
+            self.chain = (<void**>start)[0]
+            free(start)

@@ -1,0 +1,90 @@
+# The rows to cluster, their weights, and the origin that the screens measure from.
+
+cdef enum:
+    ORIGIN_ROWS = 243  # at most; more would centre the rows only a little better
+
+cdef struct Data:
+    Matrix x
+    const double* weights  # NULL where all are one
+    double* origin
+    float* short_origin  # the same values, where the rows fit float32
+
+
+cdef inline double weight_of(const Data* data, Py_ssize_t i) noexcept nogil:
+    return 1 if data.weights == NULL else data.weights[i]
+
+
+cdef Vector[double] remedian(
+    const Matrix* x, Py_ssize_t j, Py_ssize_t first, Py_ssize_t step, Py_ssize_t count
+) noexcept nogil:
+    """Medians of three, nested, over `count` rows: a cheap middle that outliers do not move."""
+    if count == 1:
+        return read_doubles(x, first, j)
+    count //= 3
+    cdef Vector[double] a = remedian(x, j, first, step, count)
+    cdef Vector[double] b = remedian(x, j, first + step * count, step, count)
+    cdef Vector[double] c = remedian(x, j, first + 2 * step * count, step, count)
+    return maximum(minimum(a, b), minimum(maximum(a, b), c))
+
+
+cdef inline Vector[floating] centred(
+    const Matrix* m, Py_ssize_t i, Py_ssize_t j, const Data* data, floating _
+) noexcept nogil:
+    """Row i of `m` less the origin, from column j on, rounded after the subtraction."""
+    cdef Py_ssize_t k = j + DOUBLE_LANES
+    if floating is double:
+        return read_doubles(m, i, j) - load(data.origin + j)
+    elif m.kind != FLOAT64 and m.factors == NULL and data.short_origin != NULL:
+        return read_floats(m, i, j) - load(data.short_origin + j)
+    else:
+        return narrow(
+            read_doubles(m, i, j) - load(data.origin + j),
+            read_doubles(m, i, k) - load(data.origin + k) if k < m.d else broadcast(<double>0),
+        )
+
+
+cdef floating centre_row(
+    const Matrix* m, Py_ssize_t i, const Data* data, floating* out
+) noexcept nogil:
+    """Write row i less the origin, zero-padded to whole vectors; return its squared norm."""
+    cdef Py_ssize_t j = 0, lanes = VECTOR_BYTES // sizeof(floating)
+    cdef Vector[floating] x, norm = broadcast(<floating>0)
+    cdef Matrix local = m[0]
+    while j < local.d:
+        x = centred(&local, i, j, data, <floating>0)
+        if j + lanes > local.d:
+            x = leading(x, local.d - j)
+        store(out + j, x)
+        norm = multiply_add(x, x, norm)
+        j += lanes
+    return total(norm)
+
+
+@cython.final
+cdef class Rows(Arena):
+    """An array of rows, with optional float64 weights and factors, as the kernels see it."""
+
+    cdef Data data
+    cdef tuple owners
+
+    def __init__(self, array, weights=None, factors=None):
+        cdef Data* data = &self.data
+        cdef Py_ssize_t j, count = 1
+        self.owners = array, weights, factors
+        data.x = matrix_of(array)
+        if factors is not None:
+            data.x.factors = <double*>address(factors)
+        if weights is not None:
+            data.weights = <double*>address(weights)
+        data.origin = <double*>self.zeros(padded(&data.x) * sizeof(double))
+        while count < ORIGIN_ROWS and count * 3 <= max(data.x.n // 8, min(data.x.n, 3)):
+            count *= 3
+        for j from 0 <= j < data.x.d by DOUBLE_LANES:
+            store(
+                data.origin + j,
+                leading(remedian(&data.x, j, 0, data.x.n // count, count), data.x.d - j),
+            )
+        if data.x.kind != FLOAT64 and factors is None:
+            data.short_origin = <float*>self.zeros(padded(&data.x) * sizeof(float))
+            for j in range(data.x.d):
+                data.short_origin[j] = <float>data.origin[j]

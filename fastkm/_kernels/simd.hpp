@@ -1,0 +1,244 @@
+// A vector type and its primitives: the only code that differs between instruction sets.
+#pragma once
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+
+#if defined(__GNUC__) && !defined(FASTKM_PLAIN)
+#define EXTENSIONS
+// Kernels pass tile shapes as constant arguments, which only inlining turns into registers.
+#undef CYTHON_INLINE
+#define CYTHON_INLINE inline __attribute__((always_inline))
+#if defined(__AVX512F__)
+#define X86(name) _mm512_##name
+#define X86_BYTES 64
+#elif defined(__AVX2__)
+#define X86(name) _mm256_##name
+#define X86_BYTES 32
+#elif defined(__SSE2__)
+#define X86(name) _mm_##name
+#define X86_BYTES 16
+#elif defined(__aarch64__)
+#define NEON
+#include <arm_neon.h>
+#endif
+#endif
+#ifdef X86
+#include <immintrin.h>
+#else
+#define X86_BYTES 0
+#endif
+
+namespace {  // Builds must not share symbols.
+
+enum {
+    VECTOR_BYTES = X86_BYTES ? X86_BYTES : 16,
+    FLOAT_LANES = VECTOR_BYTES / 4,
+    DOUBLE_LANES = VECTOR_BYTES / 8,
+#if X86_BYTES == 64 || defined(NEON)
+    TILE_VECTORS = 4,  // 32 registers
+#else
+    TILE_VECTORS = 2,
+#endif
+};
+
+template <class T> struct Vector {
+    enum { lanes = VECTOR_BYTES / sizeof(T) };
+#ifdef EXTENSIONS
+    typedef T Raw __attribute__((vector_size(VECTOR_BYTES)));
+#else
+    typedef T Raw[lanes];
+#endif
+    Raw v;
+};
+typedef Vector<float> Floats;
+typedef Vector<double> Doubles;
+typedef Vector<int32_t> Ints;
+
+#define OP static CYTHON_INLINE
+#define GENERIC template <class T> OP
+#define EACH(V, lane) V r; for (int i = 0; i < V::lanes; i++) r.v[i] = (lane); return r
+#ifdef EXTENSIONS
+#define AT(x) x.v
+#define MAP(whole) return {whole}
+#else
+#define AT(x) x.v[i]
+#define MAP(lane) EACH(Vector<T>, lane)
+#endif
+
+GENERIC Vector<T> load(const T* p) { Vector<T> r; std::memcpy(&r.v, p, sizeof r); return r; }
+GENERIC void store(T* p, Vector<T> a) { std::memcpy(p, &a.v, sizeof a); }
+GENERIC Vector<T> broadcast(T x) { Vector<T> zero = {}; MAP(x - AT(zero)); }
+GENERIC Vector<T> operator+(Vector<T> a, Vector<T> b) { MAP(AT(a) + AT(b)); }
+GENERIC Vector<T> operator-(Vector<T> a, Vector<T> b) { MAP(AT(a) - AT(b)); }
+GENERIC Vector<T> operator*(Vector<T> a, Vector<T> b) { MAP(AT(a) * AT(b)); }
+GENERIC Vector<T> operator/(Vector<T> a, Vector<T> b) { MAP(AT(a) / AT(b)); }
+GENERIC Vector<T> if_less(Vector<T> a, Vector<T> b, Vector<T> yes, Vector<T> no) {
+    MAP(AT(a) < AT(b) ? AT(yes) : AT(no));
+}
+
+// Portable forms. The overloads below take their place where there is an instruction.
+GENERIC Vector<T> minimum(Vector<T> a, Vector<T> b) { return if_less(a, b, a, b); }
+GENERIC Vector<T> maximum(Vector<T> a, Vector<T> b) { return if_less(b, a, a, b); }
+GENERIC Vector<T> multiply_add(Vector<T> a, Vector<T> b, Vector<T> c) { return a * b + c; }
+GENERIC Vector<T> root(Vector<T> a) { EACH(Vector<T>, std::sqrt(a.v[i])); }
+GENERIC uint64_t less_bits(Vector<T> a, Vector<T> b) {
+    uint64_t bits = 0;
+    for (int i = 0; i < a.lanes; i++) bits |= uint64_t(a.v[i] < b.v[i]) << i;
+    return bits;
+}
+GENERIC Floats load_floats(const T* p) { EACH(Floats, p[i]); }
+GENERIC Doubles load_doubles(const T* p) { EACH(Doubles, p[i]); }
+GENERIC Floats to_floats(Vector<T> a) { EACH(Floats, float(a.v[i])); }
+GENERIC Doubles low_doubles(Vector<T> a) { EACH(Doubles, a.v[i]); }
+GENERIC Floats narrow(Vector<T> a, Vector<T> b) {
+    EACH(Floats, float(i < a.lanes ? a.v[i] : b.v[i - a.lanes]));
+}
+GENERIC Floats load_halves(const T* p) {
+    Ints bits;
+    for (int i = 0; i < bits.lanes; i++) {
+        uint32_t size = p[i] & 0x7fffu, top = size >= 0x7c00u ? 0x7f800000u : 0;
+        bits.v[i] = int32_t(uint32_t(p[i] >> 15) << 31 | size << 13 | top);
+    }
+    return load((const float*)&bits) * broadcast(0x1p112f);
+}
+GENERIC void store_low_bytes(uint8_t* p, Vector<T> a) {
+    Ints bits = load((const int32_t*)&a);
+    for (int i = 0; i < bits.lanes; i++) p[i] = uint8_t(bits.v[i]);
+}
+
+#define OVERLOAD_BINARY(V, name, call) OP V name(V a, V b) { return {call(a.v, b.v)}; }
+#ifdef X86
+#define OVERLOADS(V, s) \
+    OVERLOAD_BINARY(V, minimum, X86(min_##s)) \
+    OVERLOAD_BINARY(V, maximum, X86(max_##s)) \
+    OP V root(V a) { return {X86(sqrt_##s)(a.v)}; } \
+    OP uint64_t less_bits(V a, V b) { return LESS(s, a.v, b.v); } \
+    OP V multiply_add(V a, V b, V c) { return {FMA(s, a.v, b.v, c.v)}; }
+#if X86_BYTES == 64
+#define LESS(s, a, b) _mm512_cmp_##s##_mask(a, b, _CMP_LT_OQ)
+#define HALF(name) _mm256_##name
+typedef __m512i Bits;
+typedef __m256i HalfBits;
+#elif X86_BYTES == 32
+#define LESS(s, a, b) _mm256_movemask_##s(_mm256_cmp_##s(a, b, _CMP_LT_OQ))
+#define HALF(name) _mm_##name
+typedef __m256i Bits;
+typedef __m128i HalfBits;
+#else
+#define LESS(s, a, b) _mm_movemask_##s(_mm_cmplt_##s(a, b))
+#define FMA(s, a, b, c) a * b + c
+#endif
+#if X86_BYTES > 16
+#define FMA(s, a, b, c) X86(fmadd_##s)(a, b, c)
+template <class R> OP R first(const void* p, int size) { R r = {}; std::memcpy(&r, p, size); return r; }
+OP __m128i lane_bytes(const void* p) {
+    return X86_BYTES == 64 ? _mm_loadu_si128((const __m128i*)p) : _mm_loadl_epi64((const __m128i*)p);
+}
+OP Floats load_floats(const uint8_t* p) { return {X86(cvtepi32_ps)(X86(cvtepu8_epi32)(lane_bytes(p)))}; }
+OP Floats load_floats(const int8_t* p) { return {X86(cvtepi32_ps)(X86(cvtepi8_epi32)(lane_bytes(p)))}; }
+OP Floats load_halves(const uint16_t* p) { return {X86(cvtph_ps)(first<HalfBits>(p, sizeof(HalfBits)))}; }
+OP Doubles load_doubles(const float* p) { return {X86(cvtps_pd)(HALF(loadu_ps)(p))}; }
+OP Doubles low_doubles(Floats a) { return load_doubles((const float*)&a); }
+OP Floats to_floats(Ints a) { return {X86(cvtepi32_ps)((Bits)a.v)}; }
+#endif
+#if X86_BYTES == 64
+OP Floats narrow(Doubles a, Doubles b) {
+    return {_mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(a.v)), _mm512_cvtpd_ps(b.v), 1)};
+}
+OP void store_low_bytes(uint8_t* p, Floats a) { _mm_storeu_si128((__m128i*)p, _mm512_cvtepi32_epi8((Bits)a.v)); }
+#elif X86_BYTES == 32
+OP Floats narrow(Doubles a, Doubles b) { return {_mm256_set_m128(_mm256_cvtpd_ps(b.v), _mm256_cvtpd_ps(a.v))}; }
+OP void store_low_bytes(uint8_t* p, Floats a) {
+    Bits low = _mm256_shuffle_epi8((Bits)a.v, _mm256_set1_epi32(0x0c080400));
+    _mm_storel_epi64((__m128i*)p, _mm_unpacklo_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1)));
+}
+#endif
+OVERLOADS(Floats, ps)
+OVERLOADS(Doubles, pd)
+#elif defined(NEON)
+#define OVERLOADS(V, s) \
+    OVERLOAD_BINARY(V, minimum, vminq_##s) \
+    OVERLOAD_BINARY(V, maximum, vmaxq_##s) \
+    OP V root(V a) { return {vsqrtq_##s(a.v)}; } \
+    OP V multiply_add(V a, V b, V c) { return {vfmaq_##s(c.v, a.v, b.v)}; }
+OVERLOADS(Floats, f32)
+OVERLOADS(Doubles, f64)
+OP uint64_t less_bits(Floats a, Floats b) { return vaddvq_u32(vcltq_f32(a.v, b.v) & uint32x4_t{1, 2, 4, 8}); }
+#endif
+
+// dot_bytes adds the four byte products within each lane to `sum`. Row bytes are offset by
+// ROW_OFFSET, centre bytes lie within +-CENTER_LEVELS, and a product costs 1/BYTE_SPEED of a float's.
+#if X86_BYTES > 16 && (defined(__AVX512VNNI__) || defined(__AVXVNNI__))
+enum { ROW_OFFSET = 128, CENTER_LEVELS = 127, BYTE_SPEED = 4 };
+OP Ints dot_bytes(Ints sum, Ints row, Ints center) {
+    // With the intrinsic, GCC copies each accumulator out and back.
+#if X86_BYTES == 64
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum.v) : "v"(row.v), "v"(center.v));
+#else
+    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.v) : "x"(row.v), "x"(center.v));
+#endif
+    return sum;
+}
+#elif X86_BYTES > 16
+enum { ROW_OFFSET = 128, CENTER_LEVELS = 63, BYTE_SPEED = 2 };  // maddubs saturates at 16 bits
+OP Ints dot_bytes(Ints sum, Ints row, Ints center) {
+    Bits pairs = X86(maddubs_epi16)((Bits)row.v, (Bits)center.v);
+    return {sum.v + (Ints::Raw)X86(madd_epi16)(pairs, X86(set1_epi16)(1))};
+}
+#elif defined(NEON) && defined(__ARM_FEATURE_DOTPROD)
+enum { ROW_OFFSET = 0, CENTER_LEVELS = 127, BYTE_SPEED = 4 };
+OP Ints dot_bytes(Ints sum, Ints row, Ints center) {
+    return {vdotq_s32(sum.v, (int8x16_t)row.v, (int8x16_t)center.v)};
+}
+#else
+enum { ROW_OFFSET = 0, CENTER_LEVELS = 127, BYTE_SPEED = 0 };  // slower than floats: not chosen
+OP Ints dot_bytes(Ints sum, Ints row, Ints center) {
+    for (int i = 0; i < VECTOR_BYTES; i++) sum.v[i / 4] += ((int8_t*)&row)[i] * ((int8_t*)&center)[i];
+    return sum;
+}
+#endif
+
+// Alternates the lanes of a and b, from their lower (half = 0) or upper halves.
+template <int half, class T> OP Vector<T> zip(Vector<T> a, Vector<T> b) {
+    const int n = Vector<T>::lanes;
+#if defined(EXTENSIONS) && !defined(__clang__)
+    decltype(a.v < b.v) order = {};
+    for (int i = 0; i < n; i++) order[i] = (half * n + i) / 2 + i % 2 * n;
+    return {__builtin_shuffle(a.v, b.v, order)};
+#else
+    EACH(Vector<T>, (i % 2 ? b : a).v[(half * n + i) / 2]);
+#endif
+}
+GENERIC Vector<T> zip_low(Vector<T> a, Vector<T> b) { return zip<0>(a, b); }
+GENERIC Vector<T> zip_high(Vector<T> a, Vector<T> b) { return zip<1>(a, b); }
+
+// Reductions fold the upper half onto the lower, so that vectors of any width add in one order.
+#ifdef EXTENSIONS
+template <class T, int n> struct Part { typedef T Raw __attribute__((vector_size(n * sizeof(T)))); };
+template <class T, int n, class F> OP T fold(typename Part<T, n>::Raw a, F f) {
+    if constexpr (n == 2) {
+        return f(a[0], a[1]);
+    } else {
+        union { decltype(a) whole; typename Part<T, n / 2>::Raw half[2]; } u = {a};
+        return fold<T, n / 2>(f(u.half[0], u.half[1]), f);
+    }
+}
+#else
+template <class T, int n, class F> OP T fold(T* a, F f) {
+    for (int half = n / 2; half; half /= 2) for (int i = 0; i < half; i++) a[i] = f(a[i], a[i + half]);
+    return a[0];
+}
+#endif
+GENERIC T total(Vector<T> a) { return fold<T, Vector<T>::lanes>(a.v, [](auto x, auto y) { return x + y; }); }
+GENERIC T largest(Vector<T> a) { return fold<T, Vector<T>::lanes>(a.v, [](auto x, auto y) { return x < y ? y : x; }); }
+
+#ifdef EXTENSIONS
+OP void prefetch(const void* p) { __builtin_prefetch(p, 0, 2); }
+OP int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
+#else
+OP void prefetch(const void*) {}
+OP int lowest_bit(uint64_t bits) { return std::ilogb(double(bits & (~bits + 1))); }
+#endif
+
+}  // namespace

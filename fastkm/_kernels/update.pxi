@@ -1,0 +1,231 @@
+# Each cluster's running sums, from which its mean and its error follow without a pass.
+#
+# Sums are taken about an anchor near the cluster, so that they keep their digits far from the
+# origin. What has passed through a cluster is remembered: once that dwarfs what remains, the
+# cluster is worn, and is summed afresh about its mean.
+
+cdef enum:  # what follows the sums of w (x - anchor) in a cluster's line of the table
+    WEIGHT
+    SQUARE  # of w |x - anchor|²
+    COUNT
+    WEIGHTLESS  # rows of weight zero
+    LEFT_WEIGHT
+    LEFT_SQUARE
+    STATS = 8
+
+cdef double WEAR = 4096  # lower keeps more digits (12 bits go here), and sums afresh more often
+
+cdef struct Sums:
+    double* table
+    double* anchors
+    Py_ssize_t width  # columns, padded
+
+
+cdef inline double* line_of(const Sums* sums, Py_ssize_t k) noexcept nogil:
+    return sums.table + k * (sums.width + STATS)
+
+
+cdef inline double* stats_of(const Sums* sums, Py_ssize_t k) noexcept nogil:
+    return line_of(sums, k) + sums.width
+
+
+cdef inline void add_row(
+    const Sums* sums, Py_ssize_t k, const Matrix* x, Py_ssize_t i, double weight, double sign
+) noexcept nogil:
+    """Add row i to cluster k (sign 1), or take it out (sign -1)."""
+    cdef double* line = line_of(sums, k)
+    cdef double* anchor = sums.anchors + k * sums.width
+    cdef Vector[double] w = broadcast(<double>(sign * weight)), squares = broadcast(<double>0), gap
+    cdef Py_ssize_t j
+    for j from 0 <= j < x.d by DOUBLE_LANES:
+        gap = read_doubles(x, i, j) - load(anchor + j)
+        if j + DOUBLE_LANES > x.d:
+            gap = leading(gap, x.d - j)
+        store(line + j, load(line + j) + w * gap)
+        squares = multiply_add(gap, gap, squares)
+    cdef double square = weight * total(squares)
+    line += sums.width
+    line[WEIGHT] += sign * weight
+    line[SQUARE] += sign * square
+    line[COUNT] += sign
+    if weight == 0:
+        line[WEIGHTLESS] += sign
+    if sign < 0:
+        line[LEFT_WEIGHT] += weight
+        line[LEFT_SQUARE] += square
+
+
+cdef inline bint is_empty(const double* stats) noexcept nogil:
+    return stats[COUNT] == stats[WEIGHTLESS]
+
+
+cdef inline Vector[double] mean_gap(
+    const Sums* sums, Py_ssize_t k, Py_ssize_t j, Vector[double] point
+) noexcept nogil:
+    """Cluster k's mean less `point`, from column j on, without rounding the mean first."""
+    cdef Vector[double] weight = broadcast(<double>stats_of(sums, k)[WEIGHT])
+    cdef Vector[double] anchor = load(sums.anchors + k * sums.width + j)
+    return anchor - point + load(line_of(sums, k) + j) / weight
+
+
+@cython.final
+cdef class Tally(Arena):
+    """Running sums for clusters that start empty, anchored at `centers`."""
+
+    cdef Sums sums
+    cdef Py_ssize_t k, d
+    cdef double* errors  # each cluster's weighted squared distances to its mean
+    cdef uint8_t* worn
+    cdef readonly object table
+    cdef readonly Py_ssize_t n_empty
+
+    def __init__(self, centers):
+        cdef Matrix c = matrix_of(centers)
+        cdef Py_ssize_t k, j, width = round_up(c.d, DOUBLE_LANES)
+        cdef double* anchors = <double*>self.take(c.n * width * sizeof(double))
+        self.k, self.d = c.n, c.d
+        self.table = aligned_zeros(c.n * (width + STATS))
+        self.sums = Sums(<double*>address(self.table), anchors, width)
+        self.errors = <double*>self.zeros(c.n * sizeof(double))
+        self.worn = <uint8_t*>self.zeros(c.n)
+        for k in range(c.n):
+            for j from 0 <= j < c.d by DOUBLE_LANES:
+                store(anchors + k * width + j, leading(read_doubles(&c, k, j), c.d - j))
+
+    def inherit(self, Tally parent, kept):
+        """Let the first clusters take over the sums of `parent`'s clusters `kept`."""
+        cdef const Py_ssize_t* source = <Py_ssize_t*>address(kept)
+        cdef Py_ssize_t k, width = self.sums.width, size = width * sizeof(double)
+        for k in range(len(kept)):
+            memcpy(line_of(&self.sums, k), line_of(&parent.sums, source[k]), size + STATS * 8)
+            memcpy(self.sums.anchors + k * width, parent.sums.anchors + source[k] * width, size)
+            self.errors[k] = parent.errors[source[k]]
+
+    def review(self):
+        """Bring errors and `n_empty` up to date. Clear and re-anchor the worn; return how many."""
+        cdef Py_ssize_t k, n_worn = 0
+        self.n_empty = 0
+        for k in range(self.k):
+            n_worn += self.review_cluster(k)
+        return n_worn
+
+    cdef bint review_cluster(self, Py_ssize_t k) except -1:
+        cdef double* line = line_of(&self.sums, k)
+        cdef double* stats = stats_of(&self.sums, k)
+        cdef double* anchor = self.sums.anchors + k * self.sums.width
+        cdef double count = stats[COUNT], weight = stats[WEIGHT]
+        cdef Vector[double] offset, squares = broadcast(<double>0)
+        cdef Py_ssize_t j
+        self.worn[k], self.errors[k] = False, 0
+        if is_empty(stats):
+            memset(line, 0, (self.sums.width + STATS) * sizeof(double))
+            stats[COUNT], stats[WEIGHTLESS] = count, count
+            self.n_empty += 1
+            return False
+        require_finite(stats[SQUARE] + stats[LEFT_SQUARE] < INFINITY)
+        if stats[LEFT_WEIGHT] < WEAR * weight:
+            for j from 0 <= j < self.d by DOUBLE_LANES:
+                offset = load(line + j) * broadcast(<double>(1 / weight))
+                squares = multiply_add(offset, offset, squares)
+            self.errors[k] = max(stats[SQUARE] - weight * total(squares), 0)
+            if stats[SQUARE] + 2 * stats[LEFT_SQUARE] <= WEAR * self.errors[k] + 1e-300:
+                return False
+            for j in range(self.d):
+                anchor[j] += line[j] / weight
+        memset(line, 0, (self.sums.width + STATS) * sizeof(double))
+        self.worn[k] = True
+        return True
+
+    def means(self, centers, double stride=1):
+        """Move each centre `stride` of the way to its mean; return them and the squared shift."""
+        moved = centers.copy()
+        cdef Matrix old = matrix_of(centers), new = matrix_of(moved)
+        cdef Arena arena = Arena()
+        cdef Py_ssize_t k, j
+        cdef double shift = 0
+        cdef Vector[double] point, beyond = broadcast(<double>(stride - 1))
+        cdef double* mean = <double*>arena.take(self.sums.width * sizeof(double))
+        for k in range(self.k):
+            if is_empty(stats_of(&self.sums, k)):
+                continue
+            for j from 0 <= j < self.d by DOUBLE_LANES:
+                point = mean_gap(&self.sums, k, j, broadcast(<double>0))
+                if stride != 1:
+                    point = point + beyond * (point - read_doubles(&old, k, j))
+                store(mean + j, point)
+            write_row(&new, k, mean)
+            shift += exact(&old, k, &new, k)
+        return moved, shift
+
+    def inertia(self, centers):
+        """The weighted sum of squared distances from the rows to their clusters' centres."""
+        cdef Matrix c = matrix_of(centers)
+        cdef Vector[double] gap, squares
+        cdef Py_ssize_t k, j
+        cdef double inertia = 0
+        for k in range(self.k):
+            if not is_empty(stats_of(&self.sums, k)):
+                squares = broadcast(<double>0)
+                for j from 0 <= j < self.d by DOUBLE_LANES:
+                    gap = leading(mean_gap(&self.sums, k, j, read_doubles(&c, k, j)), self.d - j)
+                    squares = multiply_add(gap, gap, squares)
+                inertia += self.errors[k] + stats_of(&self.sums, k)[WEIGHT] * total(squares)
+        require_finite(inertia < INFINITY)
+        return inertia
+
+    def variance(self):
+        """The mean over columns of the rows' weighted variance."""
+        cdef Py_ssize_t k, j, heaviest = 0
+        cdef double weight = 0, within = 0, between = 0, w
+        cdef Vector[double] pivot, gap, sums, squares
+        for k in range(self.k):
+            weight += stats_of(&self.sums, k)[WEIGHT]
+            within += self.errors[k]
+            if stats_of(&self.sums, k)[WEIGHT] > stats_of(&self.sums, heaviest)[WEIGHT]:
+                heaviest = k
+        for j from 0 <= j < self.d by DOUBLE_LANES:
+            pivot = mean_gap(&self.sums, heaviest, j, broadcast(<double>0))
+            sums = squares = broadcast(<double>0)
+            for k in range(self.k):
+                w = stats_of(&self.sums, k)[WEIGHT] / weight
+                if w > 0:
+                    gap = mean_gap(&self.sums, k, j, pivot)
+                    sums = sums + gap * broadcast(w)
+                    squares = squares + gap * gap * broadcast(w)
+            between += total(squares - sums * sums)
+        require_finite(within / weight + between < INFINITY)
+        return max(within / weight + between, 0) / self.d
+
+    cdef column(self, Py_ssize_t stat):
+        return self.table[self.sums.width + stat::self.sums.width + STATS]
+
+    @property
+    def sizes(self):
+        return self.column(COUNT).astype(np.int64)
+
+    @property
+    def weights(self):
+        return self.column(WEIGHT).copy()
+
+    @property
+    def cluster_errors(self):
+        errors = empty(self.k)
+        memcpy(address(errors), self.errors, self.k * sizeof(double))
+        return errors
+
+
+cdef aligned_zeros(Py_ssize_t size):
+    cdef Py_ssize_t per_line = LINE // sizeof(double)
+    array = np.zeros(size + per_line)
+    cdef Py_ssize_t first = -<size_t>address(array) % LINE // sizeof(double)
+    return array[first:first + size]
+
+
+cdef void write_row(const Matrix* m, Py_ssize_t k, const double* values) noexcept nogil:
+    cdef char* row = <char*>m.data + k * m.stride
+    cdef Py_ssize_t j
+    if m.kind == FLOAT32:
+        for j in range(m.d):
+            (<float*>row)[j] = <float>values[j]
+    else:
+        memcpy(row, values, m.d * sizeof(double))

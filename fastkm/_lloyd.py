@@ -1,0 +1,48 @@
+"""The one Lloyd loop."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ._data import Partition
+
+
+class StoppingRule(NamedTuple):
+    max_iter: int
+    tol: float  # on the centres' squared shift, relative to the mean variance of the columns
+
+
+class Outcome(NamedTuple):
+    n_iter: int
+    converged: bool
+
+
+def lloyd(partition: Partition, stop: StoppingRule) -> Outcome:
+    """Move every centre to its rows' mean and assign every row, until the rule is met."""
+    refill(partition)
+    negligible = stop.tol and stop.tol * partition.tally.variance()
+    for n_iter in range(1, stop.max_iter + 1):
+        centers, shift = partition.tally.means(partition.centers)
+        if shift == 0:
+            return Outcome(n_iter, converged=True)
+        moved = partition.move(centers)
+        if partition.tally.n_empty and refill(partition):
+            moved = 1
+        elif shift <= negligible:
+            return Outcome(n_iter, converged=True)
+    return Outcome(stop.max_iter, converged=stop.max_iter > 0 and not moved)
+
+
+def refill(partition: Partition) -> bool:
+    """Put the centres of empty clusters on the farthest rows; return whether any row moved."""
+    changed = False
+    while partition.tally.n_empty:
+        farthest = partition.farthest(partition.tally.n_empty)
+        centers = partition.centers.copy()
+        centers[np.flatnonzero(partition.tally.weights == 0)[: len(farthest)]] = farthest
+        if not len(farthest) or not partition.move(centers):
+            break  # fewer distinct rows than clusters
+        changed = True
+    return changed

@@ -1,0 +1,142 @@
+"""The only thread pool. The caller works too, so calls may nest and Ctrl-C is seen between tasks."""
+
+from __future__ import annotations
+
+import math
+import os
+import threading
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from queue import SimpleQueue
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
+
+# Work is estimated in processor cycles.
+SHORTEST_TASK = 150_000  # waking a thread costs about this much
+LONGEST_TASK = 200_000_000  # bounds the wait for Ctrl-C
+TASKS_PER_THREAD = 6  # more evens out the load, and holds the GIL more often
+MOST_FIXED_TASKS = 128
+BLOCK_ROWS = 64  # the kernels' BLOCK: ranges of rows start on a multiple of it
+
+
+class _Job(Generic[T]):
+    """Tasks that any number of threads claim one by one."""
+
+    def __init__(self, task: Callable[..., T], arguments: Sequence[tuple[Any, ...]]) -> None:
+        self.task = task
+        self.waiting = list(enumerate(arguments))[::-1]
+        self.done: SimpleQueue[tuple[int, T | BaseException]] = SimpleQueue()
+
+    def work(self, caught: type[BaseException]) -> None:
+        while True:
+            try:
+                index, arguments = self.waiting.pop()
+            except IndexError:
+                return
+            try:
+                self.done.put((index, self.task(*arguments)))
+            except caught as error:
+                self.done.put((index, error))
+
+
+class _Pool:
+    """Daemon threads. concurrent.futures would refuse work once the main thread has ended."""
+
+    def __init__(self) -> None:
+        self.jobs: SimpleQueue[_Job[Any]] = SimpleQueue()
+        self.size = 0
+
+    def invite(self, job: _Job[Any], helpers: int) -> None:
+        while self.size < helpers:
+            threading.Thread(target=self.serve, name="fastkm", daemon=True).start()
+            self.size += 1
+        for _ in range(helpers):
+            self.jobs.put(job)
+
+    def serve(self) -> None:
+        while True:
+            self.jobs.get().work(BaseException)
+
+
+_pool = _Pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=partial(_Pool.__init__, _pool))
+
+
+def run(task: Callable[..., T], arguments: Sequence[tuple[Any, ...]], threads: int) -> list[T]:
+    """Return ``task(*each)`` for each tuple of arguments, in order."""
+    if threads == 1 or len(arguments) == 1:
+        return [task(*each) for each in arguments]
+    job = _Job(task, arguments)
+    results: list[Any] = [None] * len(arguments)
+    try:
+        _pool.invite(job, min(threads, len(arguments)) - 1)
+        job.work(Exception)
+        for _ in arguments:
+            index, results[index] = job.done.get()
+    finally:
+        job.waiting.clear()
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+    return results
+
+
+def ranges(n: int, count: int, step: int = BLOCK_ROWS) -> list[tuple[int, int]]:
+    """Cut 0..n into at most `count` ranges that start on multiples of `step`."""
+    size = -(-n // (max(count, 1) * step)) * step
+    return [(start, min(start + size, n)) for start in range(0, n, size)]
+
+
+def fixed_ranges(n: int, cycles: float) -> list[tuple[int, int]]:
+    """Ranges that do not depend on the thread count, for tasks whose floats are added up."""
+    count = max(min(cycles // (2 * SHORTEST_TASK), MOST_FIXED_TASKS), cycles // LONGEST_TASK)
+    return ranges(n, int(count))
+
+
+def split(
+    task: Callable[[int, int], T],
+    n: int,
+    cycles: float,
+    threads: int,
+    step: int = BLOCK_ROWS,
+    worst: float = 0,
+) -> list[T]:
+    """Run ``task(start, stop)`` over 0..n, a job of about `cycles` and at most `worst`.
+
+    Where the cuts fall depends on `threads`, so a task must not add up floats.
+    """
+    count = 1 if threads == 1 else min(cycles // SHORTEST_TASK, threads * TASKS_PER_THREAD)
+    count = max(count, max(cycles, worst) // LONGEST_TASK + 1)
+    if count == 1:
+        return [task(0, n)]
+    if count > threads:
+        count -= count % -threads
+    return run(task, ranges(n, int(count), step), threads)
+
+
+def default_threads() -> int:
+    """The least of the CPUs allowed, the container's quota and ``OMP_NUM_THREADS``."""
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    limit = int(asked) if asked.isdecimal() else 0
+    return int(min(cpus or 1, _quota(), limit or math.inf))
+
+
+@cache
+def _quota(root: str = "/sys/fs/cgroup") -> float:
+    """CPUs granted by cgroup version 2 or 1."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        try:
+            quota, period = map(int, " ".join(_read(f"{root}/{name}") for name in names).split())
+        except (OSError, ValueError):  # no such controller, or "max"
+            continue
+        if quota > 0:
+            return math.ceil(quota / period)
+    return math.inf
+
+
+def _read(path: str) -> str:
+    with open(path) as file:
+        return file.read()

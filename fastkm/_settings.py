@@ -1,0 +1,78 @@
+"""An estimator's parameters, checked."""
+
+from __future__ import annotations
+
+import math
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _parallel
+from ._lloyd import StoppingRule
+from ._types import Generator
+
+ALGORITHMS = ("auto", "lloyd", "elkan")
+MOST_CLUSTERS = 1 << 24  # kernels carry a centre's number in a float32
+
+
+class Settings(NamedTuple):
+    k: int
+    init: Any
+    n_init: int | None  # None leaves it to the algorithm
+    stop: StoppingRule
+    algorithm: str
+    random_state: Any
+    verbose: bool
+
+    @classmethod
+    def of(cls, model: Any) -> Settings:
+        if isinstance(model.init, str):
+            _one_of("init", model.init, ("k-means++", "random"), ", an array or a callable")
+        if not (isinstance(model.tol, float | Real) and 0 <= model.tol < math.inf):
+            raise ValueError(f"tol must be a finite number of at least 0, not {model.tol!r}.")
+        automatic = isinstance(model.n_init, str) and model.n_init == "auto"
+        return cls(
+            whole("n_clusters", model.n_clusters, most=MOST_CLUSTERS),
+            model.init,
+            None if automatic else whole("n_init", model.n_init, also=' or "auto"'),
+            StoppingRule(whole("max_iter", model.max_iter), float(model.tol)),
+            _one_of("algorithm", model.algorithm, ALGORITHMS),
+            _checked_seed(model.random_state),
+            whole("verbose", model.verbose + 0, least=0) > 0,
+        )
+
+
+def whole(name: str, value: Any, least: int = 1, most: float = math.inf, also: str = "") -> int:
+    """`value`, if it is an integer within the limits."""
+    if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Integral)):
+        raise ValueError(f"{name} must be an integer{also}, not {value!r}.")
+    if not least <= int(value) <= most:
+        limit = f"at least {least}" if int(value) < least else f"at most {most}"
+        raise ValueError(f"{name} must be {limit}, not {value}.")
+    return int(value)
+
+
+def thread_count(n_threads: Any) -> int:
+    if n_threads is None:
+        return _parallel.default_threads()
+    return whole("n_threads", n_threads, also=" or None")
+
+
+def generator(random_state: Any) -> Generator:
+    """As in scikit-learn, None follows ``numpy.random.seed``, and a generator is advanced."""
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        random_state = (random_state or np.random).randint(2**31, size=2)
+    return np.random.default_rng(_checked_seed(random_state))
+
+
+def _checked_seed(seed: Any) -> Any:
+    if seed is None or isinstance(seed, np.ndarray | np.random.Generator | np.random.RandomState):
+        return seed
+    return whole("random_state", seed, least=0, also=", a Generator, a RandomState or None")
+
+
+def _one_of(name: str, value: Any, options: tuple[str, ...], also: str = "") -> str:
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {options}{also}, not {value!r}.")
+    return value

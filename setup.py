@@ -1,0 +1,67 @@
+"""Compiles the kernels once for each instruction set. The rest is in pyproject.toml."""
+
+import os
+import sysconfig
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi", "-mbmi2"]
+AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
+GCC_FLAGS = [
+    "-std=c++17",
+    "-O3",
+    "-g0",
+    "-ffp-contract=off",  # the exact formula must not be fused; screens ask for FMA by name
+    "-fno-math-errno",
+    "-fno-strict-aliasing",
+    "--param=max-completely-peeled-insns=4000",  # a tile stays in registers only if unrolled
+    "-Wno-unused-command-line-argument",
+]
+
+platform = sysconfig.get_platform()
+builds = {"baseline": []}
+if platform.endswith("x86_64"):
+    builds |= {
+        "avx2": AVX2,
+        "avx2vnni": [*AVX2, "-mavxvnni"],
+        "avx512": AVX512,
+        "avx512vnni": [*AVX512, "-mavx512vnni"],
+    }
+elif platform == "linux-aarch64":
+    builds["dotprod"] = ["-march=armv8.2-a+dotprod"]
+if only := os.environ.get("FASTKM_BUILD"):
+    builds = {only: builds[only]}
+
+stable_abi = not sysconfig.get_config_var("Py_GIL_DISABLED")
+extensions = [
+    Extension(
+        f"fastkm._kernels._{name}",
+        [f"fastkm/_kernels/_{name}.pyx"],
+        language="c++",
+        depends=["fastkm/_kernels/simd.hpp", "fastkm/_kernels/cpu.hpp"],
+        extra_compile_args=["/std:c++17"] if platform.startswith("win") else GCC_FLAGS + flags,
+        define_macros=[("Py_LIMITED_API", "0x030B0000")] if stable_abi else [],
+        py_limited_api=stable_abi,
+    )
+    for name, flags in {**builds, "cpu": [], "line": []}.items()
+]
+
+setup(
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": False,
+            "wraparound": False,
+            "cdivision": True,
+            "auto_pickle": False,
+            "freethreading_compatible": True,
+        },
+    ),
+    options={
+        "build_ext": {"parallel": os.cpu_count()},
+        "bdist_wheel": {"py_limited_api": "cp311"} if stable_abi else {},
+    },
+)
