@@ -23,98 +23,145 @@ cdef inline float below(double square) noexcept nogil:
     return <float>min(sqrt(square), LARGEST_BOUND) * ROUND_DOWN if square > 0 else 0
 
 
+cdef inline Vector[float] blur(const Tile* t, Py_ssize_t r, Vector[float] within) noexcept nogil:
+    """How far coding can move the distance from rows r... to a centre that is `within` of them."""
+    cdef Vector[float] own = load(t.residual + r)
+    cdef Vector[float] norm = root(load(<float*>t.square + r)) + own + within
+    cdef Vector[float] other = multiply_add(
+        norm, broadcast(t.s.relative_residual), broadcast(<float>2e-12)
+    )
+    return own + minimum(other, broadcast(t.s.residual))
+
+
 cdef uint64_t judge(Tile* t, floating _) noexcept nogil:
     """Score all centres and give each row the best; return the rows that are too close to call."""
     cdef const Scoring* s = t.s
-    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), r, v
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), r
     cdef floating* cutoff = <floating*>t.cutoff
     cdef Vector[floating] twice_g = broadcast(<floating>(2 * s.g)), limit
     cdef Vector[floating] twice_tiny = broadcast(<floating>(2 * s.tiny))
-    cdef const Center* c
     cdef uint64_t clear = 0
     score_tile(t, s.everyone, s.centers.n, _)
     for r in range(TILE_VECTORS * lanes):
         t.labels[r] = <int32_t>(<floating*>t.place)[r]
     for r in range(TILE_VECTORS * lanes):
         cutoff[r] = <floating>s.terms[t.labels[r]].square
-    for v in range(<Py_ssize_t>TILE_VECTORS):
-        r = v * lanes
+    for r from 0 <= r < TILE_VECTORS * lanes by lanes:
         limit = multiply_add(load(cutoff + r) + load(<floating*>t.square + r), twice_g, twice_tiny)
         store(cutoff + r, limit + load(<floating*>t.best + r))
     if s.precision == BYTES:
-        for r in range(<Py_ssize_t>TILE):
-            c = s.terms + t.labels[r]
-            cutoff[r] -= 2 * (t.residual[r] * c.reach + t.norm[r] * c.residual)
-    for v in range(<Py_ssize_t>TILE_VECTORS):
-        r = v * lanes
+        allow_for_coding(t)
+    for r from 0 <= r < TILE_VECTORS * lanes by lanes:
         clear |= less_bits(load(cutoff + r), load(<floating*>t.second + r)) << r
     return ~clear & first_bits(t.count)
 
 
-cdef void bound(Tile* t, floating _) noexcept nogil:
-    """Turn the scores of judged rows into bounds on distances."""
-    cdef Vector[float] floor, square
+cdef void allow_for_coding(Tile* t) noexcept nogil:
+    """Set `upper`, and raise the cutoff to that of any centre that may lie within it."""
+    cdef Vector[float] floor, upper, reach, up = broadcast(ROUND_UP)
+    cdef Py_ssize_t r
+    for r in range(<Py_ssize_t>TILE):
+        t.upper[r] = t.s.terms[t.labels[r]].residual
+    for r from 0 <= r < TILE by FLOAT_LANES:
+        floor = load(<float*>t.floor + r)
+        upper = root(floor + load(<float*>t.cutoff + r)) + load(t.residual + r) + load(t.upper + r)
+        upper = upper * up
+        reach = (upper + blur(t, r, upper)) * up
+        store(t.upper + r, upper)
+        store(<float*>t.cutoff + r, reach * reach - floor)
+
+
+cdef void bound_above(Tile* t, floating _) noexcept nogil:
+    """Set `upper` for judged rows."""
+    cdef Vector[float] square
     cdef Py_ssize_t r
     if floating is double:
         for r in range(t.count):
             t.upper[r] = above(t.floor[r] + t.cutoff[r])
-            t.lower[r] = below(t.floor[r] + t.second[r])
+    elif t.s.precision == SINGLE:
+        for r from 0 <= r < TILE by FLOAT_LANES:
+            square = load(<float*>t.floor + r) + load(<float*>t.cutoff + r)
+            store(t.upper + r, root(square) * broadcast(ROUND_UP))
+
+
+cdef void bound_below(Tile* t, const floating* scores) noexcept nogil:
+    """Set `lower` to a bound on the distance to any centre that scores `scores` or more."""
+    cdef Vector[float] floor, square, lower, zero = broadcast(<float>0)
+    cdef Vector[float] largest = broadcast(LARGEST_BOUND), down = broadcast(ROUND_DOWN)
+    cdef Py_ssize_t r
+    if floating is double:
+        for r in range(t.count):
+            t.lower[r] = below(t.floor[r] + scores[r]) if t.floor[r] < INFINITY else 0
     else:
         for r from 0 <= r < TILE by FLOAT_LANES:
             floor = load(<float*>t.floor + r)
-            square = floor + load(<float*>t.cutoff + r)
-            store(t.upper + r, root(square) * broadcast(ROUND_UP))
-            square = maximum(floor + load(<float*>t.second + r), broadcast(<float>0))
-            square = minimum(square, broadcast(LARGEST_BOUND))
-            store(t.lower + r, root(square) * broadcast(ROUND_DOWN))
+            square = minimum(maximum(floor + load(scores + r), zero), largest)
+            lower = root(square) * down
+            if t.s.precision == BYTES:
+                lower = maximum(lower - blur(t, r, lower), zero) * down
+            store(t.lower + r, if_less(floor, largest, lower, zero))  # or scores may have overflowed
 
 
 cdef bint decide(Tile* t, uint64_t close, floating _) noexcept nogil:
     """Settle close calls by the exact formula; return whether all were finite."""
     cdef const Scoring* s = t.s
-    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), size = TILE_VECTORS * lanes
-    cdef Py_ssize_t k, r, v
-    cdef Vector[floating] cutoff[TILE_VECTORS]
+    cdef Py_ssize_t k, r, place
     cdef double best[TILE]
     cdef double second[TILE]
     cdef double square
-    cdef uint64_t out, todo = close
+    cdef uint64_t todo = close
     while todo:
         r = lowest_bit(todo)
         todo &= todo - 1
         prefetch_row(&s.data.x, t.rows[r])
         best[r], second[r] = INFINITY, INFINITY
-    for v in range(<Py_ssize_t>TILE_VECTORS):
-        cutoff[v] = load(<floating*>t.cutoff + v * lanes)
-    for k in range(s.centers.n):
-        out = 0
-        for v in range(<Py_ssize_t>TILE_VECTORS):
-            r = v * lanes
-            out |= less_bits(cutoff[v], load(<floating*>t.scores + k * size + r)) << r
-        todo = close & ~out
+    for place in range(list_survivors(t, close, _)):
+        k, todo = t.survivors[place].center, t.survivors[place].rows
         while todo:
             r = lowest_bit(todo)
             todo &= todo - 1
             square = exact(&s.data.x, t.rows[r], &s.centers, k)
             t.exact_calls += 1
             second[r] = min(second[r], max(best[r], square))
-            if square < best[r]:
-                best[r], t.labels[r] = square, k
+            t.labels[r] = k if square < best[r] else t.labels[r]
+            best[r] = min(best[r], square)
     while close:
         r = lowest_bit(close)
         close &= close - 1
         if not best[r] < INFINITY:
             return False
-        square = <double>(<floating*>t.floor)[r] + (<floating*>t.cutoff)[r]
         t.upper[r] = above(best[r])
-        t.lower[r] = min(below(second[r]), below(square))
+        t.lower[r] = min(t.lower[r], below(second[r]))
     return True
+
+
+cdef Py_ssize_t list_survivors(Tile* t, uint64_t close, floating _) noexcept nogil:
+    """List the centres that some close call cannot rule out; return how many."""
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), k, v, count = 0
+    cdef Vector[floating] cutoff[TILE_VECTORS]
+    cdef const floating* scores = <floating*>t.scores
+    cdef Survivor* survivors = t.survivors
+    cdef uint64_t out
+    for v in range(<Py_ssize_t>TILE_VECTORS):
+        cutoff[v] = load(<floating*>t.cutoff + v * lanes)
+    for k in range(t.s.centers.n):
+        out = 0
+        for v in range(<Py_ssize_t>TILE_VECTORS):
+            out |= less_bits(cutoff[v], load(scores + (k * TILE_VECTORS + v) * lanes)) << v * lanes
+        survivors[count].center, survivors[count].rows = k, close & ~out
+        count += (close & ~out) != 0
+    return count
 
 
 cdef inline bint label_as(Tile* t, bint with_bounds, floating _) noexcept nogil:
     cdef uint64_t close = judge(t, _)
+    cdef floating* rival = <floating*>t.second
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), r
     if with_bounds:
-        bound(t, _)
+        for r from 0 <= r < TILE_VECTORS * lanes by lanes:  # survivors get exact distances
+            store(rival + r, maximum(load(rival + r), load(<floating*>t.cutoff + r)))
+        bound_above(t, _)
+        bound_below(t, rival)
     return close == 0 or decide(t, close, _)
 
 

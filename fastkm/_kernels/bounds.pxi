@@ -4,7 +4,7 @@
 cdef enum:
     SEGMENT = 2048  # rows filtered between scorings: their bounds are still in cache
     SLACK_ROWS = 64  # that estimate the typical slack
-    AHEAD = 8  # rows between a prefetch and its use
+    AHEAD = 24  # short rows between a prefetch and its use
 
 cdef struct Queue:
     Py_ssize_t count
@@ -240,11 +240,14 @@ cdef class Bounds(Arena):
     cdef inline void follow_queue(
         self, const Queue* queue, const Sums* sums, const Matrix* x, int32_t low, int32_t high
     ) noexcept nogil:
-        cdef Py_ssize_t r, i, ahead = max(1, AHEAD * 4 * LINE // (x.d * x.itemsize + 4 * LINE))
+        cdef Py_ssize_t r, i, ahead = 1 + AHEAD * 2 * LINE // (x.d * x.itemsize + 2 * LINE)
         cdef double weight
         for r in range(queue.count):
             if r + ahead < queue.count:
-                prefetch_row(x, queue.rows[r + ahead])
+                i = queue.rows[r + ahead]
+                prefetch_row(x, i)
+                prefetch(self.label + i)
+                prefetch(self.previous + i)
             i = queue.rows[r]
             weight = weight_of(&self.rows.data, i)
             if low <= self.previous[i] < high:
@@ -278,7 +281,4 @@ cdef void bound_movers(Tile* t, Plan plan, const int32_t* labels, floating _) no
     for r in range(t.count):
         if plan.movers[<Py_ssize_t>(<floating*>t.place)[r]] != labels[t.rows[r]]:
             rival[r] = (<floating*>t.best)[r]
-        if not (<floating*>t.floor)[r] < LARGEST_BOUND:  # the scores may have overflowed
-            rival[r], (<floating*>t.floor)[r] = 0, 0
-    memcpy(t.cutoff, t.second, sizeof(t.cutoff))
-    bound(t, _)
+    bound_below(t, rival)

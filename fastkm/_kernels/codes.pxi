@@ -7,9 +7,9 @@ cdef float SMALLEST_STEP = 1e-18  # keeps the product of two steps from underflo
 cdef float ROUNDER = 12582912  # 1.5 * 2^23: adding it leaves the nearest integer in the low bits
 
 cdef struct Coding:
-    float square  # of the vector's norm
+    float square  # of the norm of step * codes
     float step
-    float residual  # the norm of (vector - step * codes)
+    float residual  # at least the norm of (vector - step * codes)
 
 
 cdef inline Py_ssize_t code_bytes(const Matrix* m) noexcept nogil:
@@ -21,13 +21,13 @@ cdef inline float encode(
 ) noexcept nogil:
     """Round a zero-padded vector to integers within +-levels; return their sum."""
     cdef Vector[float] zero = broadcast(<float>0), rounder = broadcast(<float>(ROUNDER + offset))
-    cdef Vector[float] top = zero, lost = zero, summed = zero, value, level
+    cdef Vector[float] top = zero, lost = zero, summed = zero, square = zero, value, level
     cdef Py_ssize_t j
     for j from 0 <= j < d by FLOAT_LANES:
         value = load(<float*>x + j)
         top = maximum(top, maximum(value, zero - value))
     coding.step = max(largest(top) / levels, SMALLEST_STEP)
-    cdef Vector[float] back = broadcast(<float>-coding.step)
+    cdef Vector[float] step = broadcast(<float>coding.step)
     cdef Vector[float] per_step = broadcast(<float>(1 / coding.step))
     for j from 0 <= j < d by FLOAT_LANES:
         value = load(<float*>x + j)
@@ -35,9 +35,13 @@ cdef inline float encode(
         store_low_bytes(codes + j, level)
         level = level - rounder
         summed = summed + level
-        value = multiply_add(level, back, value)
+        level = level * step
+        square = multiply_add(level, level, square)
+        value = value - level
         lost = multiply_add(value, value, lost)
-    coding.residual = sqrt(total(lost)) * 1.01  # covers this sum's rounding up to MOST_BYTE_COLUMNS
+    coding.square = total(square)
+    # The margins cover the rounding of the sum, of x and the coded vector, and underflow.
+    coding.residual = sqrt(total(lost)) * 1.01 + sqrt(coding.square) * 1e-6 + 1e-16
     return total(summed)
 
 
@@ -45,7 +49,7 @@ cdef void encode_row(
     const Data* data, Py_ssize_t i, float* spare, uint8_t* codes, Coding* coding
 ) noexcept nogil:
     """May write up to one vector past the row's codes."""
-    coding.square = centre_row(&data.x, i, data, spare)
+    centre_row(&data.x, i, data, spare)
     encode(spare, data.x.d, ROW_LEVELS, ROW_OFFSET, codes, coding)
 
 

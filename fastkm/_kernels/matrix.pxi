@@ -130,13 +130,16 @@ cdef inline Matrix as_plain(const Matrix* m, Kind kind) noexcept nogil:
     return plain
 
 
-cdef inline void prefetch_row(const Matrix* m, Py_ssize_t i) noexcept nogil:
-    cdef const char* p = m.data + i * m.stride
-    cdef const char* last = p + m.d * m.itemsize - 1
+cdef inline void prefetch_bytes(const char* p, Py_ssize_t size) noexcept nogil:
+    cdef const char* last = p + size - 1
     while p < last:
         prefetch(p)
         p += LINE
     prefetch(last)
+
+
+cdef inline void prefetch_row(const Matrix* m, Py_ssize_t i) noexcept nogil:
+    prefetch_bytes(m.data + i * m.stride, m.d * m.itemsize)
 
 
 cdef inline double formula(

@@ -5,6 +5,9 @@ cdef enum:
     BLOCK = 64  # rows that share a word of flags; tasks start on a multiple of it
     LARGE = 1 << 20  # from here NumPy allocates, because it asks for huge pages
 
+cdef double TUNE[8]
+TUNE=[8,0,4,5,16,2,0,0]
+def tune(i,v): TUNE[i]=v
 cdef object empty = np.empty
 
 

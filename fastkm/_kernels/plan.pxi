@@ -11,7 +11,7 @@
 
 cdef double NEAR = 5  # RMS radii of a cluster; more counts more drifts, less caps more bounds
 cdef double DECAY_COST = 4  # full scans that it costs to lose a typical row's slack
-cdef double ROW_COST = 24  # of fetching a row, in centres scored
+cdef double UNUSED = 24  # of fetching a row, in centres scored
 
 cdef enum:
     ROWS_PER_LOOK = 16  # a cluster may measure one centre for every so many of its rows
@@ -36,13 +36,14 @@ cdef class Plan(Arena):
     cdef Drift* order
     cdef int32_t* movers
     cdef Py_ssize_t n_movers
+    cdef double worthwhile  # the decay above which the movers are worth scoring
     cdef readonly double looks  # distances that a survey may measure
 
     def __init__(self, before, centers, Tally tally, double slack):
         """`slack` is the typical gap between a row's bounds."""
         cdef Matrix old = matrix_of(before)
         cdef Py_ssize_t n = old.n, k
-        cdef double square, cost, least = INFINITY
+        cdef double square, cost, least = 1, row_cost = 20 + 128.0 / old.d
         self.centers, self.owner, self.tally = matrix_of(centers), centers, tally
         self.shifts = <Shift*>self.take((n + 1) * sizeof(Shift))
         self.shifts[n] = Shift(INFINITY, 0, 0, 0)  # for rows whose centre was removed
@@ -55,15 +56,14 @@ cdef class Plan(Arena):
             self.order[k].first, self.order[k].second = -self.shifts[k].drift, k
         sort(self.order, self.order + n)
         self.order[n].first, self.order[n].second = 0, n
-        for k in range(n + 1):
-            cost = (k + ROW_COST) / (n + ROW_COST) if k else 0
-            cost -= DECAY_COST * self.order[k].first / slack
+        for k in range(1, n + 1):
+            cost = (k + row_cost) / (n + row_cost) - TUNE[2] * self.order[k].first / slack
             if cost < least:
                 least, self.n_movers = cost, k
+        for k in range(self.n_movers):
             self.movers[k] = self.order[k].second
-        if least >= 1:  # no cheaper than scoring them all
-            self.n_movers = 0
         self.movers[self.n_movers] = n
+        self.worthwhile = least * slack / TUNE[5]
 
     def survey(self, Py_ssize_t start, Py_ssize_t stop):
         """Find the decay and the horizon of a range of clusters."""
@@ -74,7 +74,7 @@ cdef class Plan(Arena):
 
     cdef void survey_cluster(self, Py_ssize_t k) noexcept nogil:
         cdef const double* stats = stats_of(&self.tally.sums, k)
-        cdef double near = NEAR * NEAR * self.tally.errors[k] / stats[WEIGHT]
+        cdef double near = TUNE[3] * TUNE[3] * self.tally.errors[k] / stats[WEIGHT]
         cdef double square, horizon = INFINITY, looks = stats[COUNT] / ROWS_PER_LOOK
         cdef Py_ssize_t place = 0
         while self.order[place].first < 0 and place < looks:
@@ -86,7 +86,9 @@ cdef class Plan(Arena):
             place += 1
         self.shifts[k].horizon = below(horizon)
         self.shifts[k].decay = self.drift_from(place, k)
-        self.shifts[k].calm_decay = self.drift_from(max(place, self.n_movers), k)
+        if self.shifts[k].decay > self.worthwhile:
+            place = max(place, self.n_movers)
+        self.shifts[k].calm_decay = self.drift_from(place, k)
 
     cdef float drift_from(self, Py_ssize_t place, Py_ssize_t own) noexcept nogil:
         return -self.order[place + (self.order[place].second == own)].first

@@ -8,13 +8,15 @@
 #     E = g (|x|² + |c|²) + tiny,
 # where tiny covers products that underflow.
 #
-# Bytes. Write x = x' + r and c = c' + s, with x' and c' the coded vectors, whose integer dot
-# product is exact. Then x·c - x'·c' = r·c' + x·s, so by Cauchy-Schwarz E grows by
-#     2 |r| (|c| + |s|) + 2 |x| |s|.
-#
 # A score is the estimate less E, without the terms in x alone. So with floor = (1 - g) |x|² - tiny,
 #     floor + score <= D <= floor + score + 2 E,
 # and only centres whose score is within 2 E of the lowest can be nearest.
+#
+# Bytes. The same holds for the coded vectors, whose integer dot product is exact. By the triangle
+# inequality, the true distance is within r + s of theirs, where r and s are the residuals of x
+# and c. For a centre within T of the row, |c| <= |x| + T, so s is at most
+#     min(the largest s, the largest s / |c| times (|x| + T)),
+# and a far-off centre with a large residual does not blur the rest.
 
 cpdef enum:
     BYTES
@@ -37,8 +39,7 @@ cdef struct Center:
     double bias  # (1 - g) |c|²
     float short_bias
     float step  # times -2
-    float reach  # -2 (|c| + |s|)
-    float residual  # -2 |s|
+    float residual
     int32_t offset  # cancels ROW_OFFSET
 
 cdef struct Scoring:
@@ -47,6 +48,8 @@ cdef struct Scoring:
     int precision
     double g
     double tiny
+    float residual  # the largest of any centre
+    float relative_residual
     Center* terms  # one more than there are centres: the last pads groups and never wins
     char* vectors  # -2 c, or the codes of c
     Py_ssize_t stride
@@ -74,18 +77,20 @@ cdef double prepare_bytes(Scoring* s, float* spare) noexcept nogil:
     cdef Py_ssize_t k
     cdef Coding coding
     cdef Center* c
-    cdef double most = 0
+    cdef double square, most = 0
     for k in range(s.centers.n):
         c = s.terms + k
-        c.square = centre_row(&s.centers, k, s.data, spare)
-        if not c.square <= LARGEST_SINGLE:
+        square = centre_row(&s.centers, k, s.data, spare)
+        if not square <= LARGEST_SINGLE:
             return INFINITY
         c.offset = -ROW_OFFSET * <int32_t>encode(
             spare, s.centers.d, CENTER_LEVELS, 0, <uint8_t*>s.vectors + k * s.stride, &coding
         )
-        c.step, c.residual = -2 * coding.step, -2 * coding.residual
-        c.reach = -2.02 * sqrt(c.square) + c.residual
-        most = max(most, c.square)
+        c.square, c.step, c.residual = coding.square, -2 * coding.step, coding.residual
+        s.residual = max(s.residual, c.residual)
+        if square > 1e-24:  # below this, the residual is within the margin that `blur` adds
+            s.relative_residual = max(s.relative_residual, 1.02 * c.residual / sqrt(square))
+        most = max(most, square)
     return most
 
 

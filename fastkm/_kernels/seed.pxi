@@ -143,10 +143,9 @@ cdef class Potential(Arena):
 cdef int absorb_tile(Tile* t, double* squares, floating _) except -1 nogil:
     cdef uint64_t close = judge(t, _), far = 0, todo
     cdef Py_ssize_t r
-    cdef double least
+    bound_below(t, <floating*>t.best)
     for r in range(t.count):
-        least = <double>(<floating*>t.floor)[r] + (<floating*>t.best)[r]
-        far |= <uint64_t>((squares[r] < least) & (least < INFINITY)) << r
+        far |= <uint64_t>(squares[r] < <double>t.lower[r] * t.lower[r]) << r
     if close & ~far:
         require_finite(decide(t, close & ~far, _))
     todo = first_bits(t.count) & ~far

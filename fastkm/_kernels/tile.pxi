@@ -5,6 +5,10 @@ cdef enum:
     TILE = TILE_VECTORS * FLOAT_LANES  # rows; half as many in double precision
     FEW_COLUMNS = 4  # transposing only these takes a third of the shuffles
 
+cdef struct Survivor:
+    Py_ssize_t center
+    uint64_t rows  # a bit for each row of the tile
+
 cdef struct Tile:
     const Scoring* s
     Py_ssize_t size  # rows that fit
@@ -12,9 +16,12 @@ cdef struct Tile:
     Py_ssize_t rows[TILE]
     void* columns  # [column][row]
     void* scores  # [centre][row]
+    Survivor* survivors
     uint8_t* codes  # for rows that are coded as they are read
     float* spare
     Py_ssize_t exact_calls
+    Py_ssize_t coming  # rows of the next tile, to fetch while this one is scored
+    const Py_ssize_t* coming_rows  # NULL where they follow this tile's
     # One value a row, in the screen's precision.
     double square[TILE]
     double best[TILE]
@@ -24,7 +31,6 @@ cdef struct Tile:
     double cutoff[TILE]  # a centre that scores higher cannot be nearest
     float step[TILE]
     float residual[TILE]
-    float norm[TILE]
     # The verdict: the nearest centre, and bounds on the distance to it and to any other.
     int32_t labels[TILE]
     float upper[TILE]
@@ -34,10 +40,11 @@ cdef struct Tile:
 cdef Tile* new_tile(Arena arena, const Scoring* s) except NULL:
     cdef Tile* t = <Tile*>arena.take(sizeof(Tile))
     cdef Py_ssize_t d = padded(&s.centers), line = TILE_VECTORS * VECTOR_BYTES
-    t.s, t.exact_calls = s, 0
+    t.s, t.exact_calls, t.coming = s, 0, 0
     t.size = TILE // 2 if s.precision == DOUBLE else TILE
     t.columns = arena.take((d // 4 + PADDING if s.precision == BYTES else d) * line)
     t.scores = arena.take((s.centers.n + GROUP) * line)
+    t.survivors = <Survivor*>arena.take(s.centers.n * sizeof(Survivor))
     if s.precision == BYTES and s.codes == NULL:
         t.codes = <uint8_t*>arena.take(FLOAT_LANES * d)
         t.spare = <float*>arena.take(d * sizeof(float))
@@ -130,8 +137,6 @@ cdef void gather_bytes(Tile* t) noexcept nogil:
             for r in range(<Py_ssize_t>FLOAT_LANES):
                 block[r] = load(<float*>codes[r] + j)
             store_columns(block, <float*>t.columns + j * TILE + first, FLOAT_LANES)
-    for r from 0 <= r < TILE by FLOAT_LANES:
-        store(t.norm + r, root(load(<float*>t.square + r)) * broadcast(<float>1.01))
 
 
 cdef inline void keep_best(
@@ -190,7 +195,7 @@ cdef inline void score_bytes(
     cdef Vector[int32_t] x[TILE_VECTORS]
     cdef Vector[int32_t] c
     cdef Vector[float] scores[GROUP]
-    cdef Vector[float] step, residual, norm, score
+    cdef Vector[float] step
     for a in range(count):
         centers[a] = <int32_t*>(s.vectors + ids[place + a] * s.stride)
         terms[a] = s.terms + ids[place + a]
@@ -204,14 +209,12 @@ cdef inline void score_bytes(
             for v in range(<Py_ssize_t>TILE_VECTORS):
                 sums[v][a] = dot_bytes(sums[v][a], x[v], c)
     for v in range(<Py_ssize_t>TILE_VECTORS):
-        j = v * FLOAT_LANES
-        step, residual, norm = load(t.step + j), load(t.residual + j), load(t.norm + j)
+        step = load(t.step + v * FLOAT_LANES)
         for a in range(count):
-            score = broadcast(<float>terms[a].short_bias)
-            score = multiply_add(residual, broadcast(<float>terms[a].reach), score)
-            score = multiply_add(norm, broadcast(<float>terms[a].residual), score)
             scores[a] = multiply_add(
-                to_floats(sums[v][a]), step * broadcast(<float>terms[a].step), score
+                to_floats(sums[v][a]),
+                step * broadcast(<float>terms[a].step),
+                broadcast(<float>terms[a].short_bias),
             )
         keep_best(t, <Vector[float]*>scores, v, place, count)
 
@@ -225,9 +228,28 @@ cdef inline void score_group(
         score_floats(t, <floating*>t.columns, ids, place, count)
 
 
+cdef inline void fetch_coming(Tile* t, Py_ssize_t count) noexcept nogil:
+    """Prefetch a few more of the next tile's rows."""
+    cdef Py_ssize_t i, size = code_bytes(&t.s.centers)
+    while count and t.coming:
+        count -= 1
+        t.coming -= 1
+        if t.coming_rows == NULL:
+            i = t.rows[t.size - 1] + t.size - t.coming
+        else:
+            i = t.coming_rows[0]
+            t.coming_rows += 1
+        if t.s.precision == BYTES and t.s.codes != NULL:
+            prefetch_bytes(<char*>t.s.codes + i * size, size)
+            prefetch(t.s.codings + i)
+        else:
+            prefetch_row(&t.s.data.x, i)
+
+
 cdef void score_tile(Tile* t, const int32_t* ids, Py_ssize_t count, floating _) noexcept nogil:
     """Score the tile's rows against `count` listed centres. The padding centre ends the list."""
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), r, v, place = 0
+    cdef Py_ssize_t share = TILE * GROUP // (count + 1) + 1 if t.s.centers.d >= TUNE[0] and count>=TUNE[1] else 0
     cdef Vector[floating] kept = broadcast(<floating>(1 - t.s.g))
     cdef Vector[floating] tiny = broadcast(<floating>t.s.tiny)
     for r in range(t.count, t.size):
@@ -243,6 +265,7 @@ cdef void score_tile(Tile* t, const int32_t* ids, Py_ssize_t count, floating _) 
         store(<floating*>t.place + r, broadcast(<floating>0))
         store(<floating*>t.floor + r, load(<floating*>t.square + r) * kept - tiny)
     while place + GROUP <= count + 1:
+        fetch_coming(t, share)
         score_group(t, ids, place, GROUP, _)
         place += GROUP
     while place < count:
@@ -254,6 +277,7 @@ cdef inline void take_range(Tile* t, Py_ssize_t start, Py_ssize_t stop) noexcept
     """Fill the tile with the first rows of a range."""
     cdef Py_ssize_t r
     t.count = min(t.size, stop - start)
+    t.coming, t.coming_rows = t.size if stop - start >= 2 * t.size else 0, <Py_ssize_t*>NULL
     for r in range(<Py_ssize_t>TILE):
         t.rows[r] = start + r
 
@@ -262,5 +286,6 @@ cdef inline void take_listed(Tile* t, const Py_ssize_t* rows, Py_ssize_t count) 
     """Fill the tile with the first rows of a list."""
     cdef Py_ssize_t r
     t.count = min(t.size, count)
+    t.coming, t.coming_rows = min(t.size, count - t.count), rows + t.count
     for r in range(t.count):
         t.rows[r] = rows[r]
