@@ -5,9 +5,10 @@ from .. import _kernels
 BYTES, SINGLE, DOUBLE = range(3)
 FEWEST_BYTE_COLUMNS = 24  # below this, scaling the integer products costs what they save
 FEWEST_CENTERS_TO_ENCODE = 64  # that repay coding a row for one use
+TEAM_RATIO = 3  # of scoring a row to fetching it, above which teams beat bounds on rows
 
 
-def scoring(precision: int, k: int, d: int) -> float:
+def scoring(precision: int, k: float, d: int) -> float:
     """Fetch one row and score it against k centres."""
     width = 1 / (_kernels.active.BYTE_SPEEDUP or 1) if precision == BYTES else precision
     return 20 + d * width / 2 + k * (d * width + 6) / 32
@@ -24,7 +25,12 @@ def lowest_precision(k: int, d: int, reused: bool) -> int:
     return BYTES if repaid and _kernels.active.BYTE_SPEEDUP else SINGLE
 
 
-def too_coarse(precision: int, exact_per_row: float, k: int, d: int) -> bool:
+def teams_pay(precision: int, k: int, d: int) -> bool:
+    """Whether skipping centres saves more than skipping rows."""
+    return scoring(precision, k, d) > TEAM_RATIO * scoring(precision, 0, d)
+
+
+def too_coarse(precision: int, exact_per_row: float, k: float, d: int) -> bool:
     """Whether the close calls cost more than the next precision would."""
     if precision == DOUBLE or exact_per_row < 0.5:  # true ties stay close in any precision
         return False

@@ -59,10 +59,16 @@ class DenseRows:
     def total_weight(self) -> float:
         return float(self.n if self.weights is None else self.weights.sum())
 
-    def split(self, task: Callable[[int, int], T], row_cycles: float, worst: float = 0) -> list[T]:
+    def split(
+        self,
+        task: Callable[[int, int], T],
+        row_cycles: float,
+        worst: float = 0,
+        step: int = _parallel.BLOCK_ROWS,
+    ) -> list[T]:
         """Run ``task(start, stop)`` over all rows."""
         n = self.n
-        return _parallel.split(task, n, n * row_cycles, self.threads, worst=n * worst)
+        return _parallel.split(task, n, n * row_cycles, self.threads, step, n * worst)
 
     def take(self, indices: Array) -> Array:
         """Rows, as centres."""

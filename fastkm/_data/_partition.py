@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,30 +12,39 @@ from .. import _kernels, _parallel
 from .._types import Array
 from . import _cost
 from ._dense import DenseRows
+from ._teams import form_teams
+
+if TYPE_CHECKING:
+    from .._kernels._baseline import Bounds, Teams
 
 FILTER_CYCLES = 3  # to loosen one row's bounds
 MOVES_PER_STRIPE = 64  # for each cluster: fewer spreads sums over more threads, and merges more
 MOST_STRIPES = 128
+SETTLED = 0.35  # share of rows moved by a pass, below which teams would stay together
+REGROUP = 2.0  # moves per row after which teams have scattered
 
 
 class Partition:
     """Every row labelled with its nearest centre, and each cluster's sums."""
 
     def __init__(self, rows: DenseRows, centers: Array) -> None:
+        kernels = _kernels.active
         self.rows = rows
         self.centers = centers
-        self.tally = _kernels.active.Tally(centers)
-        self._bounds = _kernels.active.Bounds(rows.kernel)
+        self.tally = kernels.Tally(centers)
+        self._labels = kernels.Labels(rows.kernel)
+        self._skipper: Bounds | Teams = kernels.Bounds(self._labels)
+        self._moves_in_teams = 0
         screen = rows.probe(centers, reused=True)
         self.precision = screen.precision
         if self.precision == _cost.BYTES:
             screen = rows.screen(centers, self.precision)
-        self._row_cycles = _cost.scoring(self.precision, len(centers), rows.d)
-        self._settle(rows.split(partial(self._bounds.start, screen), self._row_cycles))
+        self._set_costs()
+        self._settle(rows.split(partial(self._skipper.start, screen), self._full_cycles))
 
     @property
     def labels(self) -> Array:
-        return self._bounds.labels
+        return self._labels.array
 
     @property
     def inertia(self) -> float:
@@ -42,59 +52,85 @@ class Partition:
 
     def move(self, centers: Array) -> int:
         """Follow the centres to new places; return how many rows changed cluster."""
-        rows, k = self.rows, len(centers)
-        plan = _kernels.active.Plan(self.centers, centers, self.tally, self._bounds.slack())
-        _parallel.split(plan.survey, k, plan.looks * _cost.exact(rows.d), rows.threads, step=1)
+        rows, kernels = self.rows, _kernels.active
+        plan = kernels.Plan(self.centers, centers, self.tally)
         self.centers = centers
-        scan = partial(self._bounds.scan, rows.screen(centers, self.precision), plan)
-        cycles = FILTER_CYCLES + self._row_cycles * self._scored_share
-        return self._settle(rows.split(scan, cycles, self._row_cycles))
+        if self._teams_pay and self.moved < SETTLED * rows.n:
+            self._keep_teams()
+        skipper = self._skipper
+        if isinstance(skipper, kernels.Teams):
+            skipper.clear_moves()
+        else:
+            looking = plan.looks * _cost.exact(rows.d)
+            _parallel.split(plan.survey, len(centers), looking, rows.threads, step=1)
+        scan = partial(skipper.scan, rows.screen(centers, self.precision), plan)
+        return self._settle(rows.split(scan, self._cycles, self._full_cycles, skipper.size))
 
     def edit(self, kept: Array, added: Array | None = None, in_place: bool = False) -> Partition:
         """The partition by centres `kept`, in that order, and then the `added` ones.
 
-        Only rows that the change can reach are scored again.
+        Sums and bounds carry over, so only rows that the change can reach are scored again.
         """
+        rows, kernels = self.rows, _kernels.active
         centers = before = self.centers.take(kept, axis=0)
         if added is not None:
             centers = np.concatenate([before, added])
             before = np.concatenate([before, np.full_like(added, np.nan)])
         numbers = np.full(len(self.centers), len(centers), np.int32)
         numbers[kept] = np.arange(len(kept))
-        tally = _kernels.active.Tally(centers)
+        tally = kernels.Tally(centers)
         tally.inherit(self.tally, kept)
+        labels = self._labels if in_place else kernels.Labels(rows.kernel)
+        rows.split(partial(labels.inherit, self._labels, numbers), 1)
+        skipper = self._skipper.blank(labels, len(centers))
+        rows.split(partial(skipper.inherit, self._skipper, kept), FILTER_CYCLES, step=skipper.size)
         edited = self if in_place else copy.copy(self)
-        if not in_place:
-            edited._bounds = _kernels.active.Bounds(self.rows.kernel)
-        self.rows.split(partial(edited._bounds.inherit, self._bounds, numbers), FILTER_CYCLES)
-        edited.tally, edited.centers, edited._scored_share = tally, before, 0.5
-        edited._row_cycles = _cost.scoring(self.precision, len(centers), self.rows.d)
+        edited.centers, edited.tally = before, tally
+        edited._labels, edited._skipper = labels, skipper
+        edited._set_costs()
+        edited._teams_pay, pay = False, edited._teams_pay  # some rows have no cluster to sort by
         edited.move(centers)
+        edited._teams_pay = pay
         return edited
 
     def farthest(self, count: int) -> Array:
         """Up to `count` rows that lie off their centres, farthest first and one a cluster."""
-        parts = self.rows.split(partial(self._bounds.farthest, self.centers), FILTER_CYCLES)
-        squares, indices = map(np.array, zip(*parts, strict=True))
+        task = partial(self._labels.farthest, self.centers)
+        squares, indices = map(np.array, zip(*self.rows.split(task, _cost.exact(self.rows.d)), strict=True))
         indices = np.take_along_axis(indices, squares.argmax(axis=0)[None], axis=0)[0]
         squares = squares.max(axis=0)
         order = np.lexsort((indices, -squares))[:count]
         return self.rows.take(indices[order[squares[order] > 0]])
 
-    def _settle(self, counts: list[tuple[int, int, int]]) -> int:
+    def _set_costs(self) -> None:
+        k, d = len(self.centers), self.rows.d
+        self._full_cycles = _cost.scoring(self.precision, k, d)
+        self._cycles = self._full_cycles / 2
+        self._teams_pay = _cost.teams_pay(self.precision, k, d)
+
+    def _keep_teams(self) -> None:
+        self._moves_in_teams += self.moved
+        scattered = self._moves_in_teams > REGROUP * self.rows.n
+        if scattered or not isinstance(self._skipper, _kernels.active.Teams):
+            del self._skipper  # frees its memory first
+            self._skipper = form_teams(self.rows, self._labels, self.centers)
+            self._moves_in_teams, self._cycles = 0, self._full_cycles
+
+    def _settle(self, parts: list[tuple[int, int, int, int]]) -> int:
         """Bring the sums in line with the labels, and learn from what the pass cost."""
-        moved, scored, exact = counts[0] if len(counts) == 1 else map(sum, zip(*counts, strict=True))
-        rows, k = self.rows, len(self.centers)
-        self.moved = moved
-        self._scored_share = scored / rows.n
-        # Rows that bounds leave are the closer calls, so judge a precision over a good many.
-        if exact > scored and _cost.too_coarse(self.precision, exact / (scored + rows.n / 4), k, rows.d):
+        rows = self.rows
+        counts = parts[0] if len(parts) == 1 else map(sum, zip(*parts, strict=True))
+        self.moved, scored, pairs, exact = counts
+        listed = pairs / (scored or 1)
+        self._cycles = FILTER_CYCLES + _cost.scoring(self.precision, listed, rows.d) * scored / rows.n
+        # The rows that bounds leave are the closer calls, so they count for less.
+        if exact > scored and _cost.too_coarse(self.precision, exact / (scored + rows.n / 4), listed, rows.d):
             self.precision += 1
-            self._row_cycles = _cost.scoring(self.precision, k, rows.d)
-        self._follow(moved)
+            self._set_costs()
+        self._follow(self.moved)
         while self.tally.review():
-            self._follow(sum(rows.split(partial(self._bounds.mark_worn, self.tally), 1)))
-        return moved
+            self._follow(sum(rows.split(partial(self._labels.mark_worn, self.tally), 1)))
+        return self.moved
 
     def _follow(self, moved: int) -> None:
         """Sum the rows that moved, in an order that the thread count cannot change.
@@ -105,7 +141,7 @@ class Partition:
         rows, k, table = self.rows, len(self.centers), self.tally.table
         tasks = int(moved * _cost.exact(rows.d) // _parallel.SHORTEST_TASK)
         if tasks < 2:
-            self._bounds.follow(self.tally, table, 0, rows.n, 0, k)
+            self._labels.follow(self.tally, table, 0, rows.n, 0, k)
             return
         stripes = _parallel.ranges(rows.n, min(moved // (MOVES_PER_STRIPE * k), tasks // 4, MOST_STRIPES))
         shares = _parallel.ranges(k, -(-min(tasks, rows.threads) // len(stripes)), step=1)
@@ -115,6 +151,6 @@ class Partition:
             for own, stripe in zip(tables, stripes, strict=True)
             for share in shares
         ]
-        _parallel.run(self._bounds.follow, arguments, rows.threads)
+        _parallel.run(self._labels.follow, arguments, rows.threads)
         for own in tables[1:]:
             table += own

@@ -10,6 +10,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memmove, memset
 from libcpp.algorithm cimport sort
+from libcpp.atomic cimport atomic
 from libcpp.utility cimport pair
 
 from .simd cimport *
@@ -27,5 +28,7 @@ include "direct.pxi"
 include "ruler.pxi"
 include "update.pxi"
 include "plan.pxi"
+include "labels.pxi"
 include "bounds.pxi"
+include "teams.pxi"
 include "seed.pxi"

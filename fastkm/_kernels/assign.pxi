@@ -34,16 +34,19 @@ cdef inline Vector[float] blur(const Tile* t, Py_ssize_t r, Vector[float] within
 
 
 cdef uint64_t judge(Tile* t, floating _) noexcept nogil:
-    """Score all centres and give each row the best; return the rows that are too close to call."""
+    """Score the listed centres and give each row the best; return the rows that are too close to call."""
     cdef const Scoring* s = t.s
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), r
     cdef floating* cutoff = <floating*>t.cutoff
     cdef Vector[floating] twice_g = broadcast(<floating>(2 * s.g)), limit
     cdef Vector[floating] twice_tiny = broadcast(<floating>(2 * s.tiny))
     cdef uint64_t clear = 0
-    score_tile(t, s.everyone, s.centers.n, _)
+    score_tile(t, _)
     for r in range(TILE_VECTORS * lanes):
         t.labels[r] = <int32_t>(<floating*>t.place)[r]
+    if t.n_listed < s.centers.n:
+        for r in range(TILE_VECTORS * lanes):
+            t.labels[r] = t.listed[t.labels[r]]
     for r in range(TILE_VECTORS * lanes):
         cutoff[r] = <floating>s.terms[t.labels[r]].square
     for r from 0 <= r < TILE_VECTORS * lanes by lanes:
@@ -116,7 +119,7 @@ cdef bint decide(Tile* t, uint64_t close, floating _) noexcept nogil:
         prefetch_row(&s.data.x, t.rows[r])
         best[r], second[r] = INFINITY, INFINITY
     for place in range(list_survivors(t, close, _)):
-        k, todo = t.survivors[place].center, t.survivors[place].rows
+        k, todo = t.listed[t.survivors[place].place], t.survivors[place].rows
         while todo:
             r = lowest_bit(todo)
             todo &= todo - 1
@@ -144,11 +147,11 @@ cdef Py_ssize_t list_survivors(Tile* t, uint64_t close, floating _) noexcept nog
     cdef uint64_t out
     for v in range(<Py_ssize_t>TILE_VECTORS):
         cutoff[v] = load(<floating*>t.cutoff + v * lanes)
-    for k in range(t.s.centers.n):
+    for k in range(t.n_listed):
         out = 0
         for v in range(<Py_ssize_t>TILE_VECTORS):
             out |= less_bits(cutoff[v], load(scores + (k * TILE_VECTORS + v) * lanes)) << v * lanes
-        survivors[count].center, survivors[count].rows = k, close & ~out
+        survivors[count].place, survivors[count].rows = k, close & ~out
         count += (close & ~out) != 0
     return count
 

@@ -6,7 +6,7 @@ cdef enum:
     LARGE = 1 << 20  # from here NumPy allocates, because it asks for huge pages
 
 cdef double TUNE[8]
-TUNE=[8,0,4,5,16,2,0,0]
+TUNE=[24,0,4,5,16,2,0,0]
 def tune(i,v): TUNE[i]=v
 cdef object empty = np.empty
 

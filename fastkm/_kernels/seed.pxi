@@ -161,7 +161,7 @@ cdef void add_gains(Tile* t, const double* squares, floating* sums) noexcept nog
     cdef floating inverse[TILE]
     cdef floating most[TILE]
     cdef Vector[floating] share, gain, zero = broadcast(<floating>0)
-    score_tile(t, t.s.everyone, t.s.centers.n, <floating>0)
+    score_tile(t, <floating>0)
     for r in range(t.size):
         inverse[r], most[r] = <floating>(1 / squares[t.rows[r]]), r < t.count
     for k in range(t.s.centers.n):

@@ -6,7 +6,7 @@ cdef enum:
     FEW_COLUMNS = 4  # transposing only these takes a third of the shuffles
 
 cdef struct Survivor:
-    Py_ssize_t center
+    Py_ssize_t place
     uint64_t rows  # a bit for each row of the tile
 
 cdef struct Tile:
@@ -19,6 +19,10 @@ cdef struct Tile:
     Survivor* survivors
     uint8_t* codes  # for rows that are coded as they are read
     float* spare
+    const int32_t* listed  # the centres to score, ascending, and then the padding centre
+    Py_ssize_t n_listed
+    Py_ssize_t rows_scored
+    Py_ssize_t pairs_scored
     Py_ssize_t exact_calls
     Py_ssize_t coming  # rows of the next tile, to fetch while this one is scored
     const Py_ssize_t* coming_rows  # NULL where they follow this tile's
@@ -40,7 +44,8 @@ cdef struct Tile:
 cdef Tile* new_tile(Arena arena, const Scoring* s) except NULL:
     cdef Tile* t = <Tile*>arena.take(sizeof(Tile))
     cdef Py_ssize_t d = padded(&s.centers), line = TILE_VECTORS * VECTOR_BYTES
-    t.s, t.exact_calls, t.coming = s, 0, 0
+    t.s, t.listed, t.n_listed = s, s.everyone, s.centers.n
+    t.rows_scored = t.pairs_scored = t.exact_calls = t.coming = 0
     t.size = TILE // 2 if s.precision == DOUBLE else TILE
     t.columns = arena.take((d // 4 + PADDING if s.precision == BYTES else d) * line)
     t.scores = arena.take((s.centers.n + GROUP) * line)
@@ -246,12 +251,16 @@ cdef inline void fetch_coming(Tile* t, Py_ssize_t count) noexcept nogil:
             prefetch_row(&t.s.data.x, i)
 
 
-cdef void score_tile(Tile* t, const int32_t* ids, Py_ssize_t count, floating _) noexcept nogil:
-    """Score the tile's rows against `count` listed centres. The padding centre ends the list."""
+cdef void score_tile(Tile* t, floating _) noexcept nogil:
+    """Score the tile's rows against the listed centres."""
+    cdef const int32_t* ids = t.listed
+    cdef Py_ssize_t count = t.n_listed
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), r, v, place = 0
-    cdef Py_ssize_t share = TILE * GROUP // (count + 1) + 1 if t.s.centers.d >= TUNE[0] and count>=TUNE[1] else 0
+    cdef Py_ssize_t share = TILE * GROUP // (count + 1) + 1 if t.coming_rows != NULL or t.s.centers.d >= TUNE[0] else 0
     cdef Vector[floating] kept = broadcast(<floating>(1 - t.s.g))
     cdef Vector[floating] tiny = broadcast(<floating>t.s.tiny)
+    t.rows_scored += t.count
+    t.pairs_scored += t.count * count
     for r in range(t.count, t.size):
         t.rows[r] = t.rows[0]
     if t.s.precision == BYTES:

@@ -1,0 +1,142 @@
+# Each row's label, and which rows have moved, so that only those are summed again.
+
+cdef enum:
+    SEGMENT = 2048  # rows queued at once: few enough to be in cache when their turn comes
+    AHEAD = 24  # short rows between a prefetch and its use
+
+cdef struct Queue:
+    Py_ssize_t count
+    Py_ssize_t rows[SEGMENT + 3 * TILE]
+
+
+cdef inline void push(Queue* queue, Py_ssize_t first, uint64_t bits) noexcept nogil:
+    cdef Py_ssize_t count = queue.count
+    while bits:
+        queue.rows[count] = first + lowest_bit(bits)
+        count += 1
+        bits &= bits - 1
+    queue.count = count
+
+
+@cython.final
+cdef class Labels(Arena):
+    """Tasks on different blocks of rows may run at once."""
+
+    cdef Rows rows
+    cdef Py_ssize_t n
+    cdef readonly object array
+    cdef int32_t* label
+    cdef uint64_t* moved  # a bit for each row that the tally has yet to follow
+    cdef int32_t* previous  # where those rows came from; out of range for nowhere
+
+    def __init__(self, Rows rows):
+        cdef Py_ssize_t size = round_up(rows.data.x.n, BLOCK)
+        self.rows, self.n = rows, rows.data.x.n
+        array = empty(size, int32)
+        self.array, self.label = array[:self.n], <int32_t*>address(array)
+        memset(self.label + self.n, 0, (size - self.n) * sizeof(int32_t))
+        self.previous = <int32_t*>self.take(size * sizeof(int32_t))
+        self.moved = <uint64_t*>self.take(size // 8)
+
+    def inherit(self, Labels parent, numbers, Py_ssize_t start, Py_ssize_t stop):
+        """Take over a range from `parent`, whose cluster k is now `numbers[k]`."""
+        cdef const int32_t* number = <int32_t*>address(numbers)
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(start, stop):
+                self.label[i] = number[parent.label[i]]
+
+    cdef void clear_moves(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        memset(self.moved + start // BLOCK, 0, round_up(stop - start, BLOCK) // 8)
+
+    cdef inline void mark(self, size_t i, int32_t previous) noexcept nogil:
+        self.previous[i] = previous
+        self.moved[i // BLOCK] |= <uint64_t>1 << (i % BLOCK)
+
+    cdef inline void mark_shared(self, size_t i, int32_t previous) noexcept nogil:
+        """For tasks that do not own whole blocks."""
+        self.previous[i] = previous
+        (<atomic[uint64_t]*>self.moved)[i // BLOCK].fetch_or(<uint64_t>1 << (i % BLOCK))
+
+    def mark_worn(self, Tally tally, Py_ssize_t start, Py_ssize_t stop):
+        """Make the rows of worn clusters, and no others, new to the tally; return how many."""
+        cdef Py_ssize_t i, count = 0
+        with nogil:
+            self.clear_moves(start, stop)
+            for i in range(start, stop):
+                if tally.worn[self.label[i]]:
+                    self.mark(i, -1)
+                    count += 1
+        return count
+
+    def follow(
+        self, Tally tally, table, Py_ssize_t start, Py_ssize_t stop, int32_t low, int32_t high
+    ):
+        """Add the moves of a range of rows, into and out of clusters low..high, to `table`."""
+        cdef Arena arena = Arena()
+        cdef Queue* queue = <Queue*>arena.take(sizeof(Queue))
+        cdef Sums sums = tally.sums
+        cdef const Matrix* x = &self.rows.data.x
+        cdef Matrix plain
+        sums.table = <double*>address(table)
+        with nogil:
+            while start < stop:
+                queue.count = 0
+                while start < stop and queue.count < SEGMENT - BLOCK:
+                    push(queue, start, self.moved[start // BLOCK])
+                    start += BLOCK
+                if high - low < tally.k:
+                    self.keep_within(queue, low, high)
+                if queue.count == 0:
+                    continue
+                if is_plain(x, queue.rows[queue.count - 1], FLOAT32):
+                    plain = as_plain(x, FLOAT32)
+                    self.follow_queue(queue, &sums, &plain, low, high)
+                elif is_plain(x, queue.rows[queue.count - 1], FLOAT64):
+                    plain = as_plain(x, FLOAT64)
+                    self.follow_queue(queue, &sums, &plain, low, high)
+                else:
+                    plain = x[0]
+                    self.follow_queue(queue, &sums, &plain, low, high)
+
+    cdef void keep_within(self, Queue* queue, int32_t low, int32_t high) noexcept nogil:
+        cdef Py_ssize_t r, i, count = 0
+        cdef size_t span = high - low
+        for r in range(queue.count):
+            i = queue.rows[count] = queue.rows[r]
+            count += min(<size_t>(self.label[i] - low), <size_t>(self.previous[i] - low)) < span
+        queue.count = count
+
+    cdef inline void follow_queue(
+        self, const Queue* queue, const Sums* sums, const Matrix* x, int32_t low, int32_t high
+    ) noexcept nogil:
+        cdef Py_ssize_t r, i, ahead = 1 + AHEAD * 2 * LINE // (x.d * x.itemsize + 2 * LINE)
+        cdef double weight
+        for r in range(queue.count):
+            if r + ahead < queue.count:
+                i = queue.rows[r + ahead]
+                prefetch_row(x, i)
+                prefetch(self.label + i)
+                prefetch(self.previous + i)
+            i = queue.rows[r]
+            weight = weight_of(&self.rows.data, i)
+            if low <= self.previous[i] < high:
+                add_row(sums, self.previous[i], x, i, weight, -1)
+            if low <= self.label[i] < high:
+                add_row(sums, self.label[i], x, i, weight, 1)
+
+    def farthest(self, centers, Py_ssize_t start, Py_ssize_t stop):
+        """Each cluster's first farthest row of positive weight in a range: (squares, rows)."""
+        cdef Matrix c = matrix_of(centers)
+        squares, rows = np.zeros(c.n), np.zeros(c.n, np.int64)
+        cdef double* most = <double*>address(squares)
+        cdef int64_t* where = <int64_t*>address(rows)
+        cdef Py_ssize_t i, k
+        cdef double square
+        with nogil:
+            for i in range(start, stop):
+                k = self.label[i]
+                square = exact(&self.rows.data.x, i, &c, k)
+                if square > most[k] and weight_of(&self.rows.data, i) > 0:
+                    most[k], where[k] = square, i
+        return squares, rows

@@ -1,0 +1,194 @@
+# Skips centres: rows that lie close together form a team, which keeps for each centre j a slack
+#     slack[j] <= (distance from row r to j) - upper[r], for every row r of the team,
+# where upper[r] >= the distance from r to its own centre. A pass takes j's drift off the slack. If
+# more is left than the drift of any row's own centre, j cannot win a row, and is not scored.
+# A slack of zero says only that j has not won, so it lasts for as long as nothing near it moves.
+#
+# A row's cutoff is the score of a centre that may lie at upper[r]. Let R be the largest distance
+# that a cutoff stands for, and let j score at least m above every row's cutoff. Then its distance
+# is at least sqrt(R² + m) - R beyond upper[r], less what coding adds over that stretch.
+
+cdef float LARGEST_REACH = 1e18  # its square fits float32
+
+cdef struct Round:  # what scoring a team has shown
+    int32_t* centers
+    float* margins  # m, for each listed centre
+    float reach  # R
+    float growth  # of any row's upper bound
+    Py_ssize_t moved
+
+
+@cython.final
+cdef class Teams(Arena):
+    """Teams of `size` rows, a multiple of BLOCK. Tasks take ranges of whole teams."""
+
+    cdef Labels labels
+    cdef Py_ssize_t k, width
+    cdef readonly Py_ssize_t size
+    cdef object roster
+    cdef Py_ssize_t* members  # rows, team after team
+    cdef int32_t* own  # their labels and bounds, in that order
+    cdef float* upper
+    cdef float* slack  # [team][centre]
+
+    def __init__(self, Labels labels, Py_ssize_t k, Py_ssize_t size, roster):
+        self.labels, self.k, self.width, self.size = labels, k, round_up(k, PADDING), size
+        self.roster, self.members = roster, <Py_ssize_t*>address(roster)
+        self.own = <int32_t*>self.take(labels.n * sizeof(int32_t))
+        self.upper = <float*>self.take(labels.n * sizeof(float))
+        self.slack = <float*>self.take((labels.n // size + 1) * self.width * sizeof(float))
+
+    def blank(self, Labels labels, Py_ssize_t k):
+        return Teams(labels, k, self.size, self.roster)
+
+    def inherit(self, Teams parent, kept, Py_ssize_t start, Py_ssize_t stop):
+        """Take over a range from `parent`, with the slack of its centres `kept`, or start one."""
+        cdef const Py_ssize_t* source = <Py_ssize_t*>address(kept)
+        cdef Py_ssize_t p, team, j, count = len(kept)
+        cdef float* slack
+        with nogil:
+            for p in range(start, stop):
+                self.own[p] = self.labels.label[self.members[p]]
+                self.upper[p] = 0 if parent is None else parent.upper[p]
+            for team in range(start // self.size, (stop - 1) // self.size + 1):
+                slack = self.slack + team * self.width
+                for j in range(self.width):
+                    slack[j] = parent.slack[team * parent.width + source[j]] if j < count else -1
+
+    def clear_moves(self):
+        self.labels.clear_moves(0, self.labels.n)
+
+    def scan(self, Screen screen, Plan plan, Py_ssize_t start, Py_ssize_t stop):
+        """Relabel a range of members. Return what `Bounds.scan` does."""
+        cdef Arena arena = Arena()
+        cdef Tile* t = new_tile(arena, &screen.s)
+        cdef Round seen
+        cdef Py_ssize_t first, p, size = self.size
+        cdef float* slack
+        seen.centers = <int32_t*>arena.take((self.k + 1) * sizeof(int32_t))
+        seen.margins = <float*>arena.take(self.k * sizeof(float))
+        seen.moved, t.listed = 0, seen.centers
+        with nogil:
+            for first from start <= first < stop by size:
+                slack = self.slack + first // size * self.width
+                t.n_listed = self.shortlist(plan, first, min(first + size, stop), slack, &seen)
+                if not t.n_listed:
+                    continue
+                p = first
+                while p < min(first + size, stop):
+                    take_listed(t, self.members + p, stop - p)
+                    if screen.s.precision == DOUBLE:
+                        relabel_members(self, t, p, &seen, <double>0)
+                    else:
+                        relabel_members(self, t, p, &seen, <float>0)
+                    p += t.count
+                self.renew(t, slack, &seen)
+        return seen.moved, t.rows_scored, t.pairs_scored, t.exact_calls
+
+    cdef Py_ssize_t shortlist(
+        self, Plan plan, Py_ssize_t start, Py_ssize_t stop, float* slack, Round* seen
+    ) noexcept nogil:
+        """List the centres that may win a member; return how many, or zero if none can change."""
+        cdef Py_ssize_t p, j, count = 0
+        cdef float own_drift = 0
+        cdef uint64_t bits, present, expired = 0
+        cdef Vector[float] left
+        for p in range(start, stop):
+            own_drift = max(own_drift, plan.shifts[self.own[p]].drift)
+        for j from 0 <= j < self.k by FLOAT_LANES:
+            present = first_bits(min(<Py_ssize_t>FLOAT_LANES, self.k - j))
+            left = (load(slack + j) - load(plan.drifts + j)) * broadcast(ROUND_DOWN)
+            store(slack + j, left)
+            expired |= present & less_bits(left, broadcast(own_drift))
+            bits = present & ~less_bits(broadcast(own_drift), left)
+            while bits:
+                seen.centers[count], seen.margins[count] = j + lowest_bit(bits), LARGEST_BOUND
+                count += 1
+                bits &= bits - 1
+        seen.centers[count], seen.reach, seen.growth = self.k, 0, -INFINITY
+        return count if expired else 0
+
+    cdef void renew(self, const Tile* t, float* slack, const Round* seen) noexcept nogil:
+        """Restate every slack for the new upper bounds."""
+        cdef Vector[float] growth = broadcast(<float>(seen.growth + abs(seen.growth) * 1e-6))
+        cdef Vector[float] zero = broadcast(<float>0), left
+        cdef Vector[float] reach = broadcast(seen.reach), near = reach * broadcast(<float>1.00001)
+        cdef Vector[float] share = broadcast(<float>(ROUND_DOWN / (1 + t.s.relative_residual)))
+        cdef Py_ssize_t j
+        if not seen.reach < LARGEST_REACH:
+            memset(slack, 0, self.width * sizeof(float))
+            return
+        for j from 0 <= j < self.k by FLOAT_LANES:
+            store(slack + j, maximum((load(slack + j) - growth) * broadcast(ROUND_DOWN), zero))
+        for j from 0 <= j < t.n_listed by FLOAT_LANES:
+            left = root(multiply_add(reach, reach, maximum(load(seen.margins + j), zero))) - near
+            store(seen.margins + j, maximum(left * share, zero))
+        for j in range(t.n_listed):
+            slack[seen.centers[j]] = seen.margins[j]
+
+
+cdef int relabel_members(
+    Teams teams, Tile* t, Py_ssize_t first, Round* seen, floating _
+) except -1 nogil:
+    cdef uint64_t close = judge(t, _), changed = 0
+    cdef int32_t* own = teams.own + first
+    cdef Py_ssize_t r
+    bound_above(t, _)  # before exact distances tighten some, which the next pass would pay for
+    note_bounds(t, teams.upper + first, seen, _)
+    require_finite(close == 0 or decide(t, close, _))
+    for r in range(t.count):
+        changed |= <uint64_t>(own[r] != t.labels[r]) << r
+    while changed:
+        r = lowest_bit(changed)
+        changed &= changed - 1
+        teams.labels.mark_shared(t.rows[r], own[r])
+        own[r] = teams.labels.label[t.rows[r]] = t.labels[r]
+        seen.moved += 1
+    return 0
+
+
+cdef void note_bounds(const Tile* t, float* upper, Round* seen, floating _) noexcept nogil:
+    """Take in a judged tile's upper bounds, reach and margins."""
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), r, v, place
+    cdef Vector[floating] cutoff[TILE_VECTORS]
+    cdef Vector[floating] square, margin, most = broadcast(<floating>0)
+    cdef Vector[floating] infinite = broadcast(<floating>INFINITY)
+    cdef Vector[float] growth = broadcast(seen.growth)
+    cdef const floating* scores = <floating*>t.scores
+    for r from 0 <= r <= t.count - FLOAT_LANES by FLOAT_LANES:
+        growth = maximum(growth, load(<float*>t.upper + r) - load(upper + r))
+    seen.growth = largest(growth)
+    for r in range(t.count - t.count % FLOAT_LANES, t.count):
+        seen.growth = max(seen.growth, t.upper[r] - upper[r])
+    memcpy(upper, t.upper, t.count * sizeof(float))
+    for v in range(<Py_ssize_t>TILE_VECTORS):
+        cutoff[v] = load(<floating*>t.cutoff + v * lanes)
+        square = load(<floating*>t.floor + v * lanes) + cutoff[v]
+        most = maximum(most, if_less(square, infinite, square, infinite))
+    seen.reach = max(seen.reach, above(largest(most)))
+    for place in range(t.n_listed):
+        margin = cutoff[0] - load(scores)  # negated
+        for v in range(1, <Py_ssize_t>TILE_VECTORS):
+            margin = maximum(margin, cutoff[v] - load(scores + v * lanes))
+        seen.margins[place] = min(seen.margins[place], <float>-largest(margin))
+        scores += TILE_VECTORS * lanes
+
+
+def count_labels(Labels labels, counts, Py_ssize_t start, Py_ssize_t stop):
+    """Add a range's labels to `counts`: the first half of a counting sort."""
+    cdef Py_ssize_t* count = <Py_ssize_t*>address(counts)
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(start, stop):
+            count[labels.label[i]] += 1
+
+
+def list_by_label(Labels labels, roster, places, Py_ssize_t start, Py_ssize_t stop):
+    """Write a range's rows to `roster`, each at its label's next place."""
+    cdef Py_ssize_t* out = <Py_ssize_t*>address(roster)
+    cdef Py_ssize_t* place = <Py_ssize_t*>address(places)
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(start, stop):
+            out[place[labels.label[i]]] = i
+            place[labels.label[i]] += 1
