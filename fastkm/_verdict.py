@@ -1,0 +1,200 @@
+"""Which K, if any: a bend in the curve proposes, and valleys between the clusters confirm."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ._cloud import Cloud
+from ._data import as_rows
+from ._types import Array
+from ._valleys import depths
+
+FEWEST_KS = 4  # in the caller's range
+HORIZON = 30  # the curve is followed this far whatever the range; further costs short sweeps more
+LOOKAHEAD = 3  # steps that a bend is measured against; more is steadier, and hides nested elbows
+FAINTEST_BEND = 1.15  # of sharpness; lower tries more K for valleys
+PLAIN_BEND = 1.5  # a finer elbow needs this to displace a sharper one
+CLEAR_BEND = 2.5
+MOST_BENDS = 5  # that are tried for valleys
+SHARPEST = 1000.0  # stands for a curve that reaches zero
+# Depths are in standard errors. Raising the first two loses false elbows, and faint ones.
+MEAN_DEPTH = 1.8  # needed over many links...
+CHANCE_DEPTH = 0.6  # ...plus this over the root of their number
+CLEAR_DEPTH = 3.0
+DEPTH_CAP = 6.0  # so that one deep valley does not vouch for many links
+NEW_VALLEYS = 0.7  # for each cluster that a finer elbow adds
+PROBES = (2, 4)  # multiples of the last K at which to look for structure beyond it
+FEWEST_PROBE_ROWS = 15  # in a cluster: with fewer, no valley could show
+PROBE_SHARE = 0.12  # of links with a clear valley; chance gives up to 0.04
+FEWEST_REPEATS = 3  # of each distinct row on average, for those rows to be the clusters
+RUNNERS_UP = 3
+
+Outcome = Literal["found", "no structure", "range too short"]
+
+
+class Verdict(NamedTuple):
+    outcome: Outcome
+    best_k: int | None
+    scores: Array
+    runners_up: tuple[int, ...]
+    is_clear: bool
+    sentence: str
+
+
+class Bend(NamedTuple):
+    k: int
+    sharpness: float
+    depths: Array
+
+    @property
+    def depth(self) -> float:
+        return float(np.minimum(self.depths, DEPTH_CAP).mean())
+
+    @property
+    def has_valleys(self) -> bool:
+        return self.depth >= MEAN_DEPTH + CHANCE_DEPTH / math.sqrt(len(self.depths))
+
+    @property
+    def n_valleys(self) -> int:
+        return int((self.depths >= MEAN_DEPTH + CHANCE_DEPTH).sum())
+
+
+class Evidence(NamedTuple):
+    """A curve over `scouted(ks)`, and the sample that it was traced on."""
+
+    ks: Array
+    distortions: Array
+    centers: Callable[[int], Array]  # for any K: on the curve, or beyond its end
+    cloud: Cloud
+    n: float  # rows that the sample stands for
+    threads: int
+
+    def depths(self, k: int) -> Array:
+        centers = self.centers(k).astype(np.float64)
+        labels = as_rows(self.cloud.points, None, self.threads).labels(centers)
+        return depths(self.cloud, centers, labels)
+
+
+def scouted(ks: list[int], n: int) -> list[int]:
+    """The caller's K, and the others that make the verdict the same for any range."""
+    if len(ks) < FEWEST_KS:
+        return ks
+    step = ks[-1] - ks[-2] if ks[-1] > HORIZON else 1
+    ahead = range(ks[-1], ks[-1] + LOOKAHEAD * step + 1, step)
+    extra = {*range(1, HORIZON + LOOKAHEAD + 1), *ahead}
+    return sorted({*ks, *(k for k in extra if k <= n)})
+
+
+def sharpness(ks: Array, distortions: Array) -> Array:
+    """How many times faster log J falls with log K on the way to each K than just after it.
+
+    Without clusters J is close to a power of K, which gives about one, in any units.
+    """
+    scores = np.full(len(ks), np.nan)
+    if len(ks) < 3 or not distortions[0] > 0:
+        return scores
+    logs = np.log(np.maximum(distortions / distortions[0], 1e-300))
+    slopes = -np.diff(logs) / np.diff(np.log(ks))
+    padded = np.concatenate([slopes, np.zeros(LOOKAHEAD - 1)])
+    after = np.max([padded[i : i + len(slopes) - 1] for i in range(1, LOOKAHEAD + 1)], axis=0)
+    before = np.maximum(slopes[:-1], 0)
+    scores[1:-1] = before / np.maximum(after, np.maximum(before / SHARPEST, 1e-12))
+    return scores
+
+
+def too_few(ks: list[int]) -> Verdict:
+    sentence = (
+        f"Range too short: an elbow needs at least {FEWEST_KS} values of K. Sweep more, or "
+        "compare these by another criterion."
+    )
+    return Verdict("range too short", None, np.full(len(ks), np.nan), (), False, sentence)
+
+
+def by_elbow(ks: list[int], evidence: Evidence) -> Verdict:
+    """The verdict on the caller's `ks`."""
+    # Rounded rows let J fall to zero, where the rows that they stand for would not.
+    scores = sharpness(evidence.ks, evidence.distortions + evidence.cloud.blur)
+    bends = list(_bends(evidence, scores))
+    elbow = _point_masses(evidence) or _finest(bends)
+    scores = scores[np.searchsorted(evidence.ks, ks)]
+
+    def verdict(outcome: Outcome, best_k: int | None, is_clear: bool, sentence: str) -> Verdict:
+        others = [bend.k for bend in bends if bend.k in ks and bend.k != best_k]
+        return Verdict(outcome, best_k, scores, tuple(others[:RUNNERS_UP]), is_clear, sentence)
+
+    if _goes_on(evidence, elbow):
+        sentence = f"Range too short: there seem to be more than {ks[-1]} clusters. Sweep further."
+        return verdict("range too short", None, False, sentence)
+    if elbow is None:
+        is_clear = not any(bend.sharpness >= CLEAR_BEND or bend.n_valleys for bend in bends)
+        sentence = (
+            "No structure: the curve has no elbow with gaps between its clusters. "
+            if is_clear
+            else "No structure, on balance: the curve bends, but few gaps part its clusters. "
+        )
+        return verdict("no structure", None, is_clear, sentence + "Choose K by its purpose.")
+    if not ks[0] <= elbow.k <= ks[-1]:
+        sentence = f"Range too short: the elbow seems to lie outside it, near K = {elbow.k}."
+        return verdict("range too short", None, False, sentence)
+    best_k = next(k for k in ks if k >= elbow.k)
+    if best_k != elbow.k:
+        sentence = f"The elbow is at K = {elbow.k}; the next K that was swept is {best_k}."
+        return verdict("found", best_k, False, sentence)
+    is_clear = elbow.sharpness >= CLEAR_BEND and elbow.depth >= CLEAR_DEPTH
+    sentence = (
+        f"A {'clear' if is_clear else 'weak'} elbow at K = {best_k}: the curve falls "
+        f"{elbow.sharpness:.1f} times as fast before it as after, and {elbow.n_valleys} of "
+        f"{best_k - 1} links between neighbouring clusters cross a gap."
+    )
+    return verdict("found", best_k, is_clear, sentence)
+
+
+def _bends(evidence: Evidence, scores: Array) -> Iterator[Bend]:
+    """The sharpest first. Past half the rows, J falls only because clusters are single rows."""
+    eligible = (scores >= FAINTEST_BEND) & (2 * evidence.ks <= len(evidence.cloud.points))
+    if evidence.ks[-1] < len(evidence.cloud.points):
+        eligible[-LOOKAHEAD:] = False
+    found = np.flatnonzero(eligible)
+    for i in found[np.argsort(-scores[found], kind="stable")][:MOST_BENDS]:
+        k = int(evidence.ks[i])
+        bend = Bend(k, float(scores[i]), evidence.depths(k))
+        if bend.has_valleys or evidence.distortions[i] >= evidence.cloud.blur:  # not the grid's
+            yield bend
+
+
+def _finest(bends: list[Bend]) -> Bend | None:
+    """The sharpest bend with valleys, unless its clusters are groups of separate clusters."""
+    confirmed = [bend for bend in bends if bend.has_valleys]
+    if not confirmed:
+        return None
+    best = confirmed[0]
+    for bend in sorted(confirmed, key=lambda bend: bend.k):
+        parted = bend.n_valleys - best.n_valleys >= NEW_VALLEYS * (bend.k - best.k)
+        if bend.k > best.k and bend.sharpness >= PLAIN_BEND and parted:
+            best = bend
+    return best
+
+
+def _point_masses(evidence: Evidence) -> Bend | None:
+    """A few rows, each repeated and not on a grid, are clusters without any spread."""
+    k = len(evidence.cloud.points)
+    if evidence.cloud.blur or not 1 < k <= min(HORIZON, evidence.n / FEWEST_REPEATS):
+        return None
+    return Bend(k, SHARPEST, np.full(k - 1, DEPTH_CAP))
+
+
+def _goes_on(evidence: Evidence, elbow: Bend | None) -> bool:
+    """Whether finer clusterings show valleys that the elbow, if any, does not account for."""
+    last = int(evidence.ks[-1])
+    settled = elbow is not None and elbow.sharpness >= CLEAR_BEND
+    for k in [last] if settled else [last, *(last * factor for factor in PROBES)]:
+        if k * FEWEST_PROBE_ROWS > len(evidence.cloud.points):
+            break
+        needed = max(PROBE_SHARE * k, 1.5 * elbow.k + 2 if elbow else 0)
+        if needed < k and (evidence.depths(k) >= CLEAR_DEPTH).sum() >= needed:
+            return True
+    return False
