@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from . import _seeding
 from ._data import as_rows
 from ._estimator import KMeans
@@ -45,4 +47,6 @@ def kmeans_plusplus(
     with as_rows(X, sample_weight, thread_count(n_threads)) as rows:
         rows.require(k)
         indices = _seeding.kmeans_plusplus(rows, k, generator(random_state), trials)
+        if len(np.unique(indices)) < k:
+            rows.check_spread(0)
         return rows.take(indices), indices

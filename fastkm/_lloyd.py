@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from ._data import Partition
 class StoppingRule(NamedTuple):
     max_iter: int
     tol: float  # on the centres' squared shift, relative to the mean variance of the columns
+    watch: Callable[[Partition], None] | None = None  # called after each iteration
+    stride: float = 1  # above one, centres overshoot their means, which converges sooner
 
 
 class Outcome(NamedTuple):
@@ -24,10 +27,12 @@ def lloyd(partition: Partition, stop: StoppingRule) -> Outcome:
     refill(partition)
     negligible = stop.tol and stop.tol * partition.tally.variance()
     for n_iter in range(1, stop.max_iter + 1):
-        centers, shift = partition.tally.means(partition.centers)
+        centers, shift = partition.tally.means(partition.centers, stop.stride)
         if shift == 0:
             return Outcome(n_iter, converged=True)
         moved = partition.move(centers)
+        if stop.watch:
+            stop.watch(partition)
         if partition.tally.n_empty and refill(partition):
             moved = 1
         elif shift <= negligible:

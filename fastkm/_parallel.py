@@ -10,6 +10,8 @@ from functools import cache, partial
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
+from ._types import Array
+
 T = TypeVar("T")
 
 # Work is estimated in processor cycles.
@@ -89,10 +91,13 @@ def ranges(n: int, count: int, step: int = BLOCK_ROWS) -> list[tuple[int, int]]:
     return [(start, min(start + size, n)) for start in range(0, n, size)]
 
 
-def fixed_ranges(n: int, cycles: float) -> list[tuple[int, int]]:
-    """Ranges that do not depend on the thread count, for tasks whose floats are added up."""
+def add_up(task: Callable[[int, int], Array], n: int, cycles: float, threads: int) -> Array:
+    """The sum of ``task(start, stop)`` over ranges that do not depend on `threads`."""
     count = max(min(cycles // (2 * SHORTEST_TASK), MOST_FIXED_TASKS), cycles // LONGEST_TASK)
-    return ranges(n, int(count))
+    if count < 2:
+        return task(0, n)
+    parts = run(task, ranges(n, int(count)), threads)
+    return sum(parts[1:], parts[0])
 
 
 def split(
@@ -114,6 +119,11 @@ def split(
     if count > threads:
         count -= count % -threads
     return run(task, ranges(n, int(count), step), threads)
+
+
+def suits_one_thread_each(cycles: float, threads: int) -> bool:
+    """Whether jobs with steps this long are too short to split, yet mostly free of the GIL."""
+    return threads > 1 and SHORTEST_TASK / 3 < cycles < min(8 * threads, 64) * SHORTEST_TASK
 
 
 def default_threads() -> int:

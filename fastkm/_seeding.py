@@ -39,20 +39,19 @@ class Seeds:
     def propose(self, count: int, trials: int, rng: Generator) -> Array:
         """Up to `count` rows, each the best of `trials` that were drawn by weight times D²."""
         n = trials * count + trials * (count - 1) // 3  # some will be too near an earlier choice
-        luck = rng.random(2 * n + 2)
-        candidates = self.potential.draw(n, luck[-1])[luck[n:-2].argsort()]
-        gains = self._gains(candidates, luck[-2]) if trials > 1 else luck
+        judges = min(self.rows.n, max(FEWEST_JUDGES, JUDGES_PER_CENTER * self.count))
+        luck = rng.random(3 * n + judges)
+        candidates = self.potential.draw(luck[n : 2 * n])[luck[2 * n : 3 * n].argsort()]
+        gains = self._gains(candidates, self.potential.draw(luck[3 * n :])) if trials > 1 else luck
         return self.potential.choose(candidates, gains, luck, trials)[:count]
 
-    def _gains(self, candidates: Array, phase: float) -> Array:
+    def _gains(self, candidates: Array, judges: Array) -> Array:
         """How much of the potential each candidate would save, judged by rows drawn by D²."""
-        rows = self.rows
-        n = min(rows.n, max(FEWEST_JUDGES, JUDGES_PER_CENTER * self.count))
+        rows, n = self.rows, len(judges)
         screen = rows.screen(rows.take(candidates), self.precision)
-        task = partial(self.potential.gains, screen, self.potential.draw(n, phase))
+        task = partial(self.potential.gains, screen, judges)
         cycles = n * _cost.scoring(self.precision, len(candidates), rows.d)
-        parts = _parallel.run(task, _parallel.fixed_ranges(n, cycles), rows.threads)
-        return sum(parts[1:], parts[0])
+        return _parallel.add_up(task, n, cycles, rows.threads)
 
 
 def kmeans_plusplus(rows: DenseRows, k: int, rng: Generator, trials: int | None = None) -> Array:

@@ -12,7 +12,7 @@ from . import _parallel
 from ._lloyd import StoppingRule
 from ._types import Generator
 
-ALGORITHMS = ("auto", "lloyd", "elkan")
+ALGORITHMS = ("auto", "fast", "best", "lloyd", "elkan")
 MOST_CLUSTERS = 1 << 24  # kernels carry a centre's number in a float32
 
 
@@ -39,7 +39,7 @@ class Settings(NamedTuple):
             StoppingRule(whole("max_iter", model.max_iter), float(model.tol)),
             _one_of("algorithm", model.algorithm, ALGORITHMS),
             _checked_seed(model.random_state),
-            whole("verbose", model.verbose + 0, least=0) > 0,
+            model.verbose is True or whole("verbose", model.verbose or 0, least=0) > 0,
         )
 
 

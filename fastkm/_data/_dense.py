@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Self, TypeVar
@@ -44,10 +45,21 @@ class DenseRows:
         if k > self.n:
             raise ValueError(f"n_samples={self.n} should be >= n_clusters={k}.")
 
+    def check_centers(self, centers: Array) -> None:
+        """Refuse a fit whose centres `predict` would refuse."""
+        if not _kernels.active.magnitude(centers) <= _validate.LARGEST_VALUE:
+            raise _validate.explain_not_finite(self.array)
+
     def check_spread(self, inertia: float) -> None:
         """A vanishing inertia is either a perfect fit or an underflow."""
-        if self.dtype is np.float64 and inertia <= self.total_weight * _validate.SMALLEST_SPREAD**2:
-            _validate.check_spread(self.array)
+        weight = self.total_weight / self.n
+        if self.dtype is np.float64 and inertia <= self.n * max(weight, 1) * _validate.SMALLEST_SQUARE:
+            _validate.check_spread(self.array, min(weight, 1))
+
+    def on_one_thread(self) -> DenseRows:
+        alone = copy.copy(self)
+        alone.threads = 1
+        return alone
 
     def read_only(self) -> Array:
         """The rows, for a user's callable."""
@@ -83,6 +95,18 @@ class DenseRows:
         odds = self.weights / self.weights.sum()
         distinct = min(count, int(np.count_nonzero(odds)))
         return np.resize(rng.choice(self.n, distinct, replace=False, p=odds), count)
+
+    def subset(self, indices: Array, weights: Array | None = None) -> DenseRows:
+        """A copy of some rows, with their own weights or with new ones."""
+        array = np.empty((len(indices), self.d), self.array.dtype)
+
+        def gather(start: int, stop: int) -> None:
+            array[start:stop] = self.array[indices[start:stop]]
+
+        _parallel.split(gather, len(indices), len(indices) * 4 * _cost.exact(self.d), self.threads)
+        if weights is None and self.weights is not None:
+            weights = self.weights[indices]
+        return DenseRows(array, weights, self.threads)
 
     def screen(self, centers: Array, precision: int) -> Screen:
         """Prepare centres for one of many passes."""

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 FILTER_CYCLES = 3  # to loosen one row's bounds
 MOVES_PER_STRIPE = 64  # for each cluster: fewer spreads sums over more threads, and merges more
 MOST_STRIPES = 128
+CALL_CYCLES = 15_000  # of the Python around one pass
 SETTLED = 0.35  # share of rows moved by a pass, below which teams would stay together
 REGROUP = 2.0  # moves per row after which teams have scattered
 
@@ -35,6 +36,7 @@ class Partition:
         self._labels = kernels.Labels(rows.kernel)
         self._skipper: Bounds | Teams = kernels.Bounds(self._labels)
         self._moves_in_teams = 0
+        self.work = 0.0  # cycles spent, by a count that ignores threads and timing
         screen = rows.probe(centers, reused=True)
         self.precision = screen.precision
         if self.precision == _cost.BYTES:
@@ -55,6 +57,11 @@ class Partition:
         rows, kernels = self.rows, _kernels.active
         plan = kernels.Plan(self.centers, centers, self.tally)
         self.centers = centers
+        if self._small:  # one task, without the cost of planning more
+            plan.survey(0, len(centers))
+            screen = kernels.Screen(rows.kernel, centers, self.precision)
+            self.moved = self._skipper.scan(screen, plan, 0, rows.n)[0]
+            return self._update_sums()
         if self._teams_pay and self.moved < SETTLED * rows.n:
             self._keep_teams()
         skipper = self._skipper
@@ -93,6 +100,13 @@ class Partition:
         edited._teams_pay = pay
         return edited
 
+    def losses(self) -> Array:
+        """About how much the inertia would rise if each centre alone were removed."""
+        rows = self.rows
+        task = partial(_kernels.active.losses, rows.screen(self.centers, self.precision))
+        self.work += rows.n * self._full_cycles
+        return _parallel.add_up(task, rows.n, rows.n * self._full_cycles, rows.threads)
+
     def farthest(self, count: int) -> Array:
         """Up to `count` rows that lie off their centres, farthest first and one a cluster."""
         task = partial(self._labels.farthest, self.centers)
@@ -106,6 +120,7 @@ class Partition:
         k, d = len(self.centers), self.rows.d
         self._full_cycles = _cost.scoring(self.precision, k, d)
         self._cycles = self._full_cycles / 2
+        self._small = self.rows.n * self._full_cycles < _parallel.SHORTEST_TASK / 4 and self.precision != _cost.BYTES and isinstance(self._skipper, _kernels.active.Bounds)
         self._teams_pay = _cost.teams_pay(self.precision, k, d)
 
     def _keep_teams(self) -> None:
@@ -127,9 +142,13 @@ class Partition:
         if exact > scored and _cost.too_coarse(self.precision, exact / (scored + rows.n / 4), listed, rows.d):
             self.precision += 1
             self._set_costs()
+        return self._update_sums()
+
+    def _update_sums(self) -> int:
+        self.work += CALL_CYCLES + self._cycles * self.rows.n + self.moved * _cost.exact(self.rows.d)
         self._follow(self.moved)
         while self.tally.review():
-            self._follow(sum(rows.split(partial(self._labels.mark_worn, self.tally), 1)))
+            self._follow(sum(self.rows.split(partial(self._labels.mark_worn, self.tally), 1)))
         return self.moved
 
     def _follow(self, moved: int) -> None:
@@ -139,7 +158,7 @@ class Partition:
         threads share out the clusters.
         """
         rows, k, table = self.rows, len(self.centers), self.tally.table
-        tasks = int(moved * _cost.exact(rows.d) // _parallel.SHORTEST_TASK)
+        tasks = 0 if self._small else int(moved * _cost.exact(rows.d) // _parallel.SHORTEST_TASK)
         if tasks < 2:
             self._labels.follow(self.tally, table, 0, rows.n, 0, k)
             return

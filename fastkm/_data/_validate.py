@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import _parallel
+from .. import _kernels, _parallel
 from .._types import Array
 
 READABLE = "dfeBb"  # float64, float32, float16, uint8, int8
 LARGEST_VALUE = 1e150  # squares, and sums of very many, stay finite in float64
-SMALLEST_SPREAD = 1e-140  # squares keep their digits
+SMALLEST_SQUARE = 1e-280  # keeps its digits
 WEIGHT_RANGE = (1e-100, 1e100)  # of the largest weight
 CHECKED_VALUES = 1 << 20  # looked at in one go, when searching for a bad one
 
@@ -44,11 +44,10 @@ def as_matrix(X: Any, name: str = "X", threads: int = 1) -> Array:
 def as_centers(centers: Any, name: str, dtype: Any = None) -> Array:
     """A finite, contiguous float copy."""
     array = as_matrix(centers, name)
-    with np.errstate(over="ignore"):
-        copy = np.array(array, dtype or center_type(array), order="C")
-    if not np.abs(copy).max().item() <= LARGEST_VALUE:
+    dtype = dtype or center_type(array)
+    if not _kernels.active.magnitude(array) <= (LARGEST_VALUE if dtype is np.float64 else 3.4e38):
         raise explain_not_finite(array, name)
-    return copy
+    return np.array(array, dtype, order="C")
 
 
 def center_type(array: Array) -> type[np.floating[Any]]:
@@ -96,10 +95,10 @@ def explain_not_finite(array: Array, name: str = "X") -> ValueError:
     )
 
 
-def check_spread(array: Array) -> None:
-    """Refuse rows that differ, but by so little that their squared distances underflow."""
+def check_spread(array: Array, weight: float) -> None:
+    """Refuse rows that differ, but by so little that their weighted squared distances underflow."""
     spread = (array.max(axis=0).astype(np.float64) - array.min(axis=0)).max()
-    if 0 < spread < SMALLEST_SPREAD:
+    if 0 < spread < (SMALLEST_SQUARE / weight) ** 0.5:
         raise ValueError(f"X's rows differ by {spread:.3g}, too little to square: rescale them.")
 
 
@@ -121,7 +120,9 @@ def _numeric(array: Array, name: str) -> Array:
         raise ValueError(f"Complex data not supported: {name} has type {array.dtype}.")
     if kind == "O":
         for (row, column), value in np.ndenumerate(array):
-            if isinstance(value, str | bytes) or not hasattr(value, "__float__"):
+            if isinstance(value, int) and abs(value) > LARGEST_VALUE:
+                raise ValueError(f"{name} has a value too large in row {row}, column {column}.")
+            if isinstance(value, str | bytes | complex | np.complex64) or not hasattr(value, "__float__"):
                 raise TypeError(
                     f"{name} has {value!r} in row {row}, column {column}; the argument must be "
                     "free of strings and hold only numbers."
@@ -143,7 +144,8 @@ def _copy(array: Array, dtype: np.dtype[Any], threads: int) -> Array:
     def fill(start: int, stop: int) -> None:
         for first in range(start, stop, 16 * step):
             part = slice(first, min(first + 16 * step, stop))
-            copy[part] = array[part]
+            with np.errstate(over="ignore"):  # the first pass reports it
+                copy[part] = array[part]
 
     _parallel.split(fill, len(array), 3 * array.size, threads)
     return copy

@@ -110,20 +110,19 @@ cdef class Labels(Arena):
     cdef inline void follow_queue(
         self, const Queue* queue, const Sums* sums, const Matrix* x, int32_t low, int32_t high
     ) noexcept nogil:
-        cdef Py_ssize_t r, i, ahead = 1 + AHEAD * 2 * LINE // (x.d * x.itemsize + 2 * LINE)
+        cdef Py_ssize_t r, i, coming
+        cdef Py_ssize_t ahead = 2 + AHEAD * 2 * LINE // (x.d * x.itemsize + 2 * LINE)
         cdef double weight
         for r in range(queue.count):
-            if r + ahead < queue.count:
-                i = queue.rows[r + ahead]
-                prefetch_row(x, i)
-                prefetch(self.label + i)
-                prefetch(self.previous + i)
-            i = queue.rows[r]
+            i, coming = queue.rows[r], queue.rows[min(r + ahead, queue.count - 1)]
+            prefetch(x.data + coming * x.stride + x.d * x.itemsize - 1)
+            prefetch(self.label + coming)
+            prefetch(self.previous + coming)
             weight = weight_of(&self.rows.data, i)
             if low <= self.previous[i] < high:
-                add_row(sums, self.previous[i], x, i, weight, -1)
+                add_row(sums, self.previous[i], x, i, coming, weight, -1)
             if low <= self.label[i] < high:
-                add_row(sums, self.label[i], x, i, weight, 1)
+                add_row(sums, self.label[i], x, i, coming, weight, 1)
 
     def farthest(self, centers, Py_ssize_t start, Py_ssize_t stop):
         """Each cluster's first farthest row of positive weight in a range: (squares, rows)."""

@@ -181,3 +181,17 @@ cdef double exact(const Matrix* a, Py_ssize_t i, const Matrix* b, Py_ssize_t k) 
         x, c = as_plain(a, FLOAT64), as_plain(b, FLOAT64)
         return formula(&x, i, &c, k)
     return formula(a, i, b, k)
+
+
+def magnitude(array):
+    """The largest absolute value, or infinity where one is NaN."""
+    cdef Matrix m = matrix_of(array)
+    cdef Vector[double] x, zero = broadcast(<double>0), most = zero
+    cdef Vector[double] infinite = broadcast(<double>INFINITY)
+    cdef Py_ssize_t i, j
+    for i in range(m.n):
+        for j from 0 <= j < m.d by DOUBLE_LANES:
+            x = leading(read_doubles(&m, i, j), m.d - j)
+            x = maximum(x, zero - x)
+            most = maximum(most, if_less(x, infinite, x, infinite))
+    return largest(most)

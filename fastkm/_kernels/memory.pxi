@@ -3,6 +3,7 @@
 cdef enum:
     LINE = 64  # bytes in a cache line
     BLOCK = 64  # rows that share a word of flags; tasks start on a multiple of it
+    CHUNK = 896  # small buffers share a chunk that malloc serves from its fastest cache
     LARGE = 1 << 20  # from here NumPy allocates, because it asks for huge pages
 
 cdef double TUNE[8]
@@ -27,24 +28,29 @@ cdef void* address(array) except NULL:
 cdef class Arena:
     """Hands out aligned buffers that live as long as it does."""
 
-    cdef void* chain  # each small buffer starts with the address of the one before
+    cdef void* chain  # each chunk starts with the address of the one before
+    cdef char* room  # what is left of the last chunk
+    cdef Py_ssize_t left
     cdef list arrays
 
     cdef void* take(self, Py_ssize_t size) except NULL:
         """`size` bytes, and room for one vector to run past them."""
         cdef void* start
-        size += 3 * LINE
+        size = round_up(size, LINE) + LINE
         if size >= LARGE:
-            array = empty(size, np.uint8)
+            array = empty(size + LINE, np.uint8)
             self.arrays = [self.arrays, array]
-            start = address(array)
-        else:
-            start = malloc(size)
+            return <void*>round_up(<size_t>address(array), LINE)
+        if size > self.left:
+            start = malloc(max(size, <Py_ssize_t>CHUNK) + 2 * LINE)
             if start == NULL:
                 raise MemoryError()
             (<void**>start)[0] = self.chain
-            self.chain = start
-        return <void*>((<size_t>start + sizeof(void*) + LINE - 1) // LINE * LINE)
+            self.chain, self.left = start, max(size, <Py_ssize_t>CHUNK)
+            self.room = <char*>round_up(<size_t>start + sizeof(void*), LINE)
+        self.room += size
+        self.left -= size
+        return self.room - size
 
     cdef void* zeros(self, Py_ssize_t size) except NULL:
         return memset(self.take(size), 0, size + LINE)

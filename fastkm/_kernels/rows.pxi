@@ -51,6 +51,7 @@ cdef floating centre_row(
     cdef Vector[floating] x, norm = broadcast(<floating>0)
     cdef Matrix local = m[0]
     while j < local.d:
+        prefetch(local.data + (i + 1) * local.stride + j * local.itemsize + 1024)
         x = centred(&local, i, j, data, <floating>0)
         if j + lanes > local.d:
             x = leading(x, local.d - j)

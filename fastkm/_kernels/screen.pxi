@@ -40,6 +40,7 @@ cdef struct Center:
     float short_bias
     float step  # times -2
     float residual
+    float full_square  # before coding
     int32_t offset  # cancels ROW_OFFSET
 
 cdef struct Scoring:
@@ -53,6 +54,7 @@ cdef struct Scoring:
     Center* terms  # one more than there are centres: the last pads groups and never wins
     char* vectors  # -2 c, or the codes of c
     Py_ssize_t stride
+    float* floats  # beside codes: c, zero-padded
     int32_t* everyone  # 0, 1, ..., K
     const uint8_t* codes  # NULL where rows are coded as they are read
     const Coding* codings
@@ -72,19 +74,21 @@ cdef double prepare_floats(Scoring* s, floating _) noexcept nogil:
     return most
 
 
-cdef double prepare_bytes(Scoring* s, float* spare) noexcept nogil:
+cdef double prepare_bytes(Scoring* s) noexcept nogil:
     """Return the largest squared norm."""
     cdef Py_ssize_t k
     cdef Coding coding
     cdef Center* c
+    cdef float* vector
     cdef double square, most = 0
     for k in range(s.centers.n):
         c = s.terms + k
-        square = centre_row(&s.centers, k, s.data, spare)
+        vector = s.floats + k * padded(&s.centers)
+        square = c.full_square = centre_row(&s.centers, k, s.data, vector)
         if not square <= LARGEST_SINGLE:
             return INFINITY
         c.offset = -ROW_OFFSET * <int32_t>encode(
-            spare, s.centers.d, CENTER_LEVELS, 0, <uint8_t*>s.vectors + k * s.stride, &coding
+            vector, s.centers.d, CENTER_LEVELS, 0, <uint8_t*>s.vectors + k * s.stride, &coding
         )
         c.square, c.step, c.residual = coding.square, -2 * coding.step, coding.residual
         s.residual = max(s.residual, c.residual)
@@ -134,7 +138,8 @@ cdef class Screen(Arena):
         s.vectors = <char*>self.take((s.centers.n + 1) * s.stride)
         memset(s.vectors + s.centers.n * s.stride, 0, s.stride)
         if precision == BYTES:
-            return prepare_bytes(s, <float*>self.take(padded(&s.centers) * sizeof(float)))
+            s.floats = <float*>self.take(s.centers.n * padded(&s.centers) * sizeof(float))
+            return prepare_bytes(s)
         return prepare_floats(s, <float>0) if precision == SINGLE else prepare_floats(s, <double>0)
 
     @property

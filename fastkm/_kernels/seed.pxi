@@ -2,7 +2,7 @@
 
 @cython.final
 cdef class Potential(Arena):
-    """Until `absorb` has covered all rows once, D² counts as one."""
+    """D² starts undefined: a `first` call to `absorb` or `lift` must cover all rows."""
 
     cdef Rows rows
     cdef const Data* data
@@ -38,6 +38,16 @@ cdef class Potential(Arena):
                     i += t.count
                 self.blocks[block // BLOCK] = self.block_sum(block, end)
 
+    def lift(self, double amount, bint first, Py_ssize_t start, Py_ssize_t stop):
+        """Raise D² over a range, so that part of the odds goes by weight alone."""
+        cdef Py_ssize_t i, block, end
+        with nogil:
+            for block from start <= block < stop by BLOCK:
+                end = min(block + BLOCK, stop)
+                for i in range(block, end):
+                    self.square[i] = amount if first else self.square[i] + amount
+                self.blocks[block // BLOCK] = self.block_sum(block, end)
+
     cdef double block_sum(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         cdef Vector[double] part, sums = broadcast(<double>0)
         cdef double rest = 0
@@ -61,8 +71,10 @@ cdef class Potential(Arena):
         require_finite(potential < INFINITY)
         return potential
 
-    def draw(self, Py_ssize_t count, double phase):
-        """Rows at `count` even steps through weight x D², the first `phase` of a step in."""
+    def draw(self, luck):
+        """Cut weight x D² into equal steps, and draw the row that lies `luck[i]` into step i."""
+        cdef const double* phase = <double*>address(luck)
+        cdef Py_ssize_t count = len(luck)
         drawn = empty(count, np.intp)
         cdef Py_ssize_t* out = <Py_ssize_t*>address(drawn)
         cdef Py_ssize_t b, i, last, found = 0
@@ -72,14 +84,16 @@ cdef class Potential(Arena):
             for b in range(round_up(self.n, BLOCK) // BLOCK):
                 reached = before
                 before += self.blocks[b]
-                if self.blocks[b] == 0 or (last and before <= (found + phase) * step):
+                if self.blocks[b] == 0 or found == count:
+                    continue
+                if last and before <= (found + phase[found]) * step:
                     continue
                 for i in range(b * BLOCK, min((b + 1) * BLOCK, self.n)):
                     mass = self.square[i] * weight_of(self.data, i)
                     reached += mass
                     if mass > 0:
                         last = i + 1
-                        while found < count and reached > (found + phase) * step:
+                        while found < count and reached > (found + phase[found]) * step:
                             out[found] = i
                             found += 1
             for i in range(found, count):  # rounding left the last steps past the end

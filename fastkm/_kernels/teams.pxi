@@ -71,6 +71,9 @@ cdef class Teams(Arena):
         with nogil:
             for first from start <= first < stop by size:
                 slack = self.slack + first // size * self.width
+                prefetch_bytes(<char*>(slack + self.width), min(self.width, 256) * sizeof(float))
+                prefetch_bytes(<char*>(self.upper + first + size), BLOCK * sizeof(float))
+                prefetch_bytes(<char*>(self.own + first + size), BLOCK * sizeof(int32_t))
                 t.n_listed = self.shortlist(plan, first, min(first + size, stop), slack, &seen)
                 if not t.n_listed:
                     continue
@@ -90,11 +93,13 @@ cdef class Teams(Arena):
     ) noexcept nogil:
         """List the centres that may win a member; return how many, or zero if none can change."""
         cdef Py_ssize_t p, j, count = 0
-        cdef float own_drift = 0
+        cdef float own_drift
+        cdef int32_t own_bits = 0  # floats that are not negative order as integers do, and faster
         cdef uint64_t bits, present, expired = 0
         cdef Vector[float] left
         for p in range(start, stop):
-            own_drift = max(own_drift, plan.shifts[self.own[p]].drift)
+            own_bits = max(own_bits, (<int32_t*>plan.shifts)[4 * self.own[p]])
+        memcpy(&own_drift, &own_bits, sizeof(float))
         for j from 0 <= j < self.k by FLOAT_LANES:
             present = first_bits(min(<Py_ssize_t>FLOAT_LANES, self.k - j))
             left = (load(slack + j) - load(plan.drifts + j)) * broadcast(ROUND_DOWN)
@@ -174,21 +179,21 @@ cdef void note_bounds(const Tile* t, float* upper, Round* seen, floating _) noex
         scores += TILE_VECTORS * lanes
 
 
-def count_labels(Labels labels, counts, Py_ssize_t start, Py_ssize_t stop):
-    """Add a range's labels to `counts`: the first half of a counting sort."""
-    cdef Py_ssize_t* count = <Py_ssize_t*>address(counts)
-    cdef Py_ssize_t i
-    with nogil:
-        for i in range(start, stop):
-            count[labels.label[i]] += 1
-
-
-def list_by_label(Labels labels, roster, places, Py_ssize_t start, Py_ssize_t stop):
-    """Write a range's rows to `roster`, each at its label's next place."""
+def list_by_label(Labels labels, order, roster, Py_ssize_t size, Py_ssize_t start, Py_ssize_t stop):
+    """Sort each `size` rows of a range into `roster`, by cluster, with the clusters in `order`."""
+    cdef const Py_ssize_t* cluster = <Py_ssize_t*>address(order)
     cdef Py_ssize_t* out = <Py_ssize_t*>address(roster)
-    cdef Py_ssize_t* place = <Py_ssize_t*>address(places)
-    cdef Py_ssize_t i
+    cdef Py_ssize_t first, i, k, taken, n_clusters = len(order)
+    cdef Arena arena = Arena()
+    cdef Py_ssize_t* place = <Py_ssize_t*>arena.take(n_clusters * sizeof(Py_ssize_t))
     with nogil:
-        for i in range(start, stop):
-            out[place[labels.label[i]]] = i
-            place[labels.label[i]] += 1
+        for first from start <= first < stop by size:
+            memset(place, 0, n_clusters * sizeof(Py_ssize_t))
+            for i in range(first, min(first + size, stop)):
+                place[labels.label[i]] += 1
+            taken = first
+            for k in range(n_clusters):
+                place[cluster[k]], taken = taken, taken + place[cluster[k]]
+            for i in range(first, min(first + size, stop)):
+                out[place[labels.label[i]]] = i
+                place[labels.label[i]] += 1

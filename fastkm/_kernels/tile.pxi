@@ -3,7 +3,18 @@
 
 cdef enum:
     TILE = TILE_VECTORS * FLOAT_LANES  # rows; half as many in double precision
+    STRETCH = 16  # columns scored between steps of prefetching
     FEW_COLUMNS = 4  # transposing only these takes a third of the shuffles
+
+cdef struct Fetch:  # a walk over the next tile's cache lines
+    const Py_ssize_t* rows  # NULL where they follow this tile's
+    Py_ssize_t count
+    const char* data
+    Py_ssize_t stride
+    Py_ssize_t size
+    const char* next
+    const char* end
+    Py_ssize_t share  # lines in one step
 
 cdef struct Survivor:
     Py_ssize_t place
@@ -23,9 +34,8 @@ cdef struct Tile:
     Py_ssize_t n_listed
     Py_ssize_t rows_scored
     Py_ssize_t pairs_scored
-    Py_ssize_t exact_calls
-    Py_ssize_t coming  # rows of the next tile, to fetch while this one is scored
-    const Py_ssize_t* coming_rows  # NULL where they follow this tile's
+    double exact_calls
+    Fetch fetch
     # One value a row, in the screen's precision.
     double square[TILE]
     double best[TILE]
@@ -45,7 +55,9 @@ cdef Tile* new_tile(Arena arena, const Scoring* s) except NULL:
     cdef Tile* t = <Tile*>arena.take(sizeof(Tile))
     cdef Py_ssize_t d = padded(&s.centers), line = TILE_VECTORS * VECTOR_BYTES
     t.s, t.listed, t.n_listed = s, s.everyone, s.centers.n
-    t.rows_scored = t.pairs_scored = t.exact_calls = t.coming = 0
+    t.rows_scored = t.pairs_scored = t.fetch.count = 0
+    t.exact_calls = 0
+    t.fetch.rows = NULL
     t.size = TILE // 2 if s.precision == DOUBLE else TILE
     t.columns = arena.take((d // 4 + PADDING if s.precision == BYTES else d) * line)
     t.scores = arena.take((s.centers.n + GROUP) * line)
@@ -163,6 +175,23 @@ cdef inline void keep_best(
     store(<floating*>t.place + r, where)
 
 
+cdef inline void fetch_some(Fetch* f) noexcept nogil:
+    cdef const char* p = f.next
+    cdef Py_ssize_t lines = f.share
+    while lines > 0:
+        if p >= f.end:
+            if f.count == 0:
+                break
+            p = f.data + f.rows[0] * f.stride
+            f.rows, f.count, f.end = f.rows + 1, f.count - 1, p + f.size - 1
+            prefetch(f.end)
+            lines -= 1
+        prefetch(p)
+        p += LINE
+        lines -= 1
+    f.next = p
+
+
 cdef inline void score_floats(
     Tile* t, const floating* columns, const int32_t* ids, Py_ssize_t place, Py_ssize_t count
 ) noexcept nogil:
@@ -179,6 +208,8 @@ cdef inline void score_floats(
         for v in range(<Py_ssize_t>TILE_VECTORS):
             sums[v][a] = c
     for j in range(s.centers.d):
+        if j & (STRETCH - 1) == 0:
+            fetch_some(&t.fetch)
         for v in range(<Py_ssize_t>TILE_VECTORS):
             x[v] = load(<floating*>columns + (j * TILE_VECTORS + v) * lanes)
         for a in range(count):
@@ -207,6 +238,8 @@ cdef inline void score_bytes(
         for v in range(<Py_ssize_t>TILE_VECTORS):
             sums[v][a] = broadcast(<int32_t>terms[a].offset)
     for j in range((s.centers.d + 3) >> 2):
+        if j & (STRETCH - 1) == 0:
+            fetch_some(&t.fetch)
         for v in range(<Py_ssize_t>TILE_VECTORS):
             x[v] = load(<int32_t*>t.columns + j * TILE + v * FLOAT_LANES)
         for a in range(count):
@@ -233,22 +266,26 @@ cdef inline void score_group(
         score_floats(t, <floating*>t.columns, ids, place, count)
 
 
-cdef inline void fetch_coming(Tile* t, Py_ssize_t count) noexcept nogil:
-    """Prefetch a few more of the next tile's rows."""
-    cdef Py_ssize_t i, size = code_bytes(&t.s.centers)
-    while count and t.coming:
-        count -= 1
-        t.coming -= 1
-        if t.coming_rows == NULL:
-            i = t.rows[t.size - 1] + t.size - t.coming
-        else:
-            i = t.coming_rows[0]
-            t.coming_rows += 1
-        if t.s.precision == BYTES and t.s.codes != NULL:
-            prefetch_bytes(<char*>t.s.codes + i * size, size)
-            prefetch(t.s.codings + i)
-        else:
-            prefetch_row(&t.s.data.x, i)
+cdef inline void plan_fetch(Tile* t) noexcept nogil:
+    """Spread the fetching of the next tile's rows over the scoring of this one."""
+    cdef const Scoring* s = t.s
+    cdef Fetch* f = &t.fetch
+    cdef Py_ssize_t columns = s.centers.d, r
+    if s.precision == BYTES:
+        columns = (columns + 3) >> 2
+    if s.precision == BYTES and s.codes != NULL:
+        f.data, f.stride, f.size = <char*>s.codes, 4 * columns, 4 * columns
+        for r in range(f.count if f.rows != NULL else 0):
+            prefetch(s.codings + f.rows[r])
+    else:
+        f.data, f.stride = s.data.x.data, s.data.x.stride
+        f.size = s.centers.d * s.data.x.itemsize
+    f.next = f.end = NULL
+    if f.rows == NULL:  # one run of bytes
+        f.next = f.data + (t.rows[0] + t.size) * f.stride
+        f.end, f.count = f.next + (f.count * f.stride if f.stride <= 2 * f.size else 0), 0
+    r = (f.end - f.next + f.count * (f.size + 2 * LINE)) // LINE
+    f.share = 1 + <int32_t>(<float>r / ((t.n_listed // GROUP + 1) * ((columns - 1) // STRETCH + 1)))
 
 
 cdef void score_tile(Tile* t, floating _) noexcept nogil:
@@ -256,9 +293,9 @@ cdef void score_tile(Tile* t, floating _) noexcept nogil:
     cdef const int32_t* ids = t.listed
     cdef Py_ssize_t count = t.n_listed
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), r, v, place = 0
-    cdef Py_ssize_t share = TILE * GROUP // (count + 1) + 1 if t.coming_rows != NULL or t.s.centers.d >= TUNE[0] else 0
     cdef Vector[floating] kept = broadcast(<floating>(1 - t.s.g))
     cdef Vector[floating] tiny = broadcast(<floating>t.s.tiny)
+    plan_fetch(t)
     t.rows_scored += t.count
     t.pairs_scored += t.count * count
     for r in range(t.count, t.size):
@@ -274,7 +311,6 @@ cdef void score_tile(Tile* t, floating _) noexcept nogil:
         store(<floating*>t.place + r, broadcast(<floating>0))
         store(<floating*>t.floor + r, load(<floating*>t.square + r) * kept - tiny)
     while place + GROUP <= count + 1:
-        fetch_coming(t, share)
         score_group(t, ids, place, GROUP, _)
         place += GROUP
     while place < count:
@@ -286,7 +322,8 @@ cdef inline void take_range(Tile* t, Py_ssize_t start, Py_ssize_t stop) noexcept
     """Fill the tile with the first rows of a range."""
     cdef Py_ssize_t r
     t.count = min(t.size, stop - start)
-    t.coming, t.coming_rows = t.size if stop - start >= 2 * t.size else 0, <Py_ssize_t*>NULL
+    t.fetch.count = min(t.size, stop - start - t.count)
+    t.fetch.rows = NULL
     for r in range(<Py_ssize_t>TILE):
         t.rows[r] = start + r
 
@@ -295,6 +332,6 @@ cdef inline void take_listed(Tile* t, const Py_ssize_t* rows, Py_ssize_t count) 
     """Fill the tile with the first rows of a list."""
     cdef Py_ssize_t r
     t.count = min(t.size, count)
-    t.coming, t.coming_rows = min(t.size, count - t.count), rows + t.count
+    t.fetch.count, t.fetch.rows = min(t.size, count - t.count), rows + t.count
     for r in range(t.count):
         t.rows[r] = rows[r]

@@ -30,14 +30,16 @@ cdef inline double* stats_of(const Sums* sums, Py_ssize_t k) noexcept nogil:
 
 
 cdef inline void add_row(
-    const Sums* sums, Py_ssize_t k, const Matrix* x, Py_ssize_t i, double weight, double sign
+    const Sums* sums, Py_ssize_t k, const Matrix* x, Py_ssize_t i, Py_ssize_t coming,
+    double weight, double sign,
 ) noexcept nogil:
-    """Add row i to cluster k (sign 1), or take it out (sign -1)."""
+    """Add row i to cluster k (sign 1), or take it out (sign -1). Prefetch row `coming`."""
     cdef double* line = line_of(sums, k)
     cdef double* anchor = sums.anchors + k * sums.width
     cdef Vector[double] w = broadcast(<double>(sign * weight)), squares = broadcast(<double>0), gap
     cdef Py_ssize_t j
     for j from 0 <= j < x.d by DOUBLE_LANES:
+        prefetch(x.data + coming * x.stride + j * x.itemsize)
         gap = read_doubles(x, i, j) - load(anchor + j)
         if j + DOUBLE_LANES > x.d:
             gap = leading(gap, x.d - j)
@@ -125,7 +127,7 @@ cdef class Tally(Arena):
         require_finite(stats[SQUARE] + stats[LEFT_SQUARE] < INFINITY)
         if stats[LEFT_WEIGHT] < WEAR * weight:
             for j from 0 <= j < self.d by DOUBLE_LANES:
-                offset = load(line + j) * broadcast(<double>(1 / weight))
+                offset = load(line + j) / broadcast(weight)
                 squares = multiply_add(offset, offset, squares)
             self.errors[k] = max(stats[SQUARE] - weight * total(squares), 0)
             if stats[SQUARE] + 2 * stats[LEFT_SQUARE] <= WEAR * self.errors[k] + 1e-300:

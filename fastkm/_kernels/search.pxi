@@ -1,0 +1,120 @@
+# What the search needs to know: which centres are least missed, and which single rows should move.
+
+cdef double WATCHED = 1.25  # a row whose best move costs less than this times its gain is revisited
+
+cdef enum:
+    MOST_ROUNDS = 50  # over the watched rows, in case rounding should make two moves undo each other
+
+
+def losses(Screen screen, Py_ssize_t start, Py_ssize_t stop):
+    """For each centre, what its rows in a range would lose by going to their second nearest."""
+    cdef Arena arena = Arena()
+    cdef Tile* t = new_tile(arena, &screen.s)
+    sums = np.zeros(screen.s.centers.n)
+    cdef double* out = <double*>address(sums)
+    with nogil:
+        while start < stop:
+            take_range(t, start, stop)
+            if screen.s.precision == DOUBLE:
+                add_losses(t, out, <double>0)
+            else:
+                add_losses(t, out, <float>0)
+            start += t.count
+    return sums
+
+
+cdef void add_losses(Tile* t, double* sums, floating _) noexcept nogil:
+    cdef Py_ssize_t r
+    cdef double loss
+    score_tile(t, _)
+    for r in range(t.count):
+        loss = (<floating*>t.second)[r] - (<floating*>t.best)[r]
+        sums[<Py_ssize_t>(<floating*>t.place)[r]] += loss * weight_of(t.s.data, t.rows[r])
+
+
+def spread_out(centers, order, Py_ssize_t count):
+    """A mask of the centres left after removing `count`, in `order`.
+
+    A removed centre's nearest neighbour is spared, because its loss assumed that it stays.
+    """
+    cdef Matrix c = matrix_of(centers)
+    cdef const Py_ssize_t* ranked = <Py_ssize_t*>address(order)
+    kept, spared = np.ones(c.n, bool), np.zeros(c.n, bool)
+    cdef uint8_t* keep = <uint8_t*>address(kept)
+    cdef uint8_t* spare = <uint8_t*>address(spared)
+    cdef Py_ssize_t place, k, j, neighbor
+    cdef double square, least
+    with nogil:
+        for place in range(c.n):
+            k = ranked[place]
+            if count == 0 or (spare[k] and c.n - place > count):
+                continue
+            keep[k], count, neighbor, least = False, count - 1, k, INFINITY
+            for j in range(c.n if count else 0):
+                square = exact(&c, k, &c, j)
+                if keep[j] and square < least:
+                    neighbor, least = j, square
+            spare[neighbor] = True
+    return kept
+
+
+@cython.final
+cdef class Polisher(Arena):
+    """Moves single rows wherever that lowers the inertia once both means follow (Hartigan)."""
+
+    cdef const Data* data
+    cdef Matrix means
+    cdef int32_t* labels
+    cdef double* weights
+    cdef tuple owners
+
+    def __init__(self, Rows rows, labels, means, weights):
+        """Changes `labels`, the float64 `means` and the clusters' `weights` in place."""
+        self.owners = rows, labels, means, weights
+        self.data, self.means = &rows.data, matrix_of(means)
+        self.labels, self.weights = <int32_t*>address(labels), <double*>address(weights)
+
+    def run(self):
+        """Try every row, then the close ones until none moves; return whether any did."""
+        cdef Py_ssize_t* watched = <Py_ssize_t*>self.take(self.data.x.n * sizeof(Py_ssize_t))
+        cdef Py_ssize_t i, count = 0, moves = 0, before = 0, rounds = 0
+        cdef double ratio
+        with nogil:
+            for i in range(self.data.x.n):
+                ratio = self.try_row(i)
+                watched[count] = i
+                count += ratio < WATCHED
+                moves += ratio < 1
+            while moves > before and rounds < MOST_ROUNDS:
+                before, rounds = moves, rounds + 1
+                for i in range(count):
+                    moves += self.try_row(watched[i]) < 1
+        return moves > 0
+
+    cdef double try_row(self, Py_ssize_t i) noexcept nogil:
+        """Make the row's best move if it pays; return its cost over its gain."""
+        cdef Py_ssize_t own = self.labels[i], best = own, k
+        cdef double w = weight_of(self.data, i), rest = self.weights[own] - w
+        cdef double cost, least = INFINITY
+        if not (w > 0 and rest > 1e-6 * w):
+            return INFINITY
+        cdef double gain = exact(&self.data.x, i, &self.means, own) * self.weights[own] / rest
+        for k in range(self.means.n):
+            cost = exact(&self.data.x, i, &self.means, k) * self.weights[k] / (self.weights[k] + w)
+            if cost < least and k != own:
+                best, least = k, cost
+        if least / gain * (1 + 1e-9) < 1:
+            self.add(own, i, -w)
+            self.add(best, i, w)
+            self.labels[i] = best
+        return least / gain * (1 + 1e-9)
+
+    cdef void add(self, Py_ssize_t k, Py_ssize_t i, double weight) noexcept nogil:
+        cdef double* mean = <double*>(self.means.data + k * self.means.stride)
+        cdef double row[DOUBLE_LANES]
+        cdef Py_ssize_t j, lane
+        self.weights[k] += weight
+        for j from 0 <= j < self.means.d by DOUBLE_LANES:
+            store(<double*>row, read_doubles(&self.data.x, i, j))
+            for lane in range(min(<Py_ssize_t>DOUBLE_LANES, self.means.d - j)):
+                mean[j + lane] += (row[lane] - mean[j + lane]) * weight / self.weights[k]

@@ -1,0 +1,37 @@
+"""Numbers clusters by their centres, so that one clustering has one set of labels."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ._data import Partition
+from ._lloyd import Outcome, StoppingRule, lloyd
+from ._types import Array
+
+GRID_BITS = 30  # below the data's spread: far finer than a cluster, far coarser than rounding
+
+
+def number_in_order(partition: Partition, outcome: Outcome, stop: StoppingRule) -> Outcome:
+    """Sort the centres. Tied rows then change sides, so the iterations may have to go on."""
+    while True:
+        order = lexicographic(partition.centers, partition.tally.variance())
+        if order.tolist() == list(range(len(order))):
+            return outcome
+        if not partition.edit(order, in_place=True).moved:
+            return outcome
+        more = lloyd(partition, stop._replace(max_iter=max(stop.max_iter - outcome.n_iter, 0)))
+        outcome = Outcome(outcome.n_iter + more.n_iter, more.converged)
+
+
+def lexicographic(centers: Array, variance: float) -> Array:
+    """The order of the centres, on a grid so that rounding does not decide between equals."""
+    cell = 2.0 ** (math.frexp(variance)[1] // 2 - GRID_BITS)
+    width = 8  # sorting by every column is slow, and seldom needed
+    while True:
+        keys = np.rint(np.divide(centers[:, :width], cell, dtype=np.float64))
+        order = np.lexsort(keys.T[::-1])
+        if width >= centers.shape[1] or np.diff(keys[order], axis=0).any(axis=1).all():
+            return order
+        width *= 8

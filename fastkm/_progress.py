@@ -1,0 +1,42 @@
+"""The progress bar for ``verbose=1``."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Self
+
+from ._data import Partition
+from ._lloyd import StoppingRule
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
+
+class Progress:
+    """Counts passes, and shows the phase and the current J. Silent unless `verbose`."""
+
+    def __init__(self, verbose: bool) -> None:
+        self.bar: tqdm[None] | None = None
+        if verbose:
+            from tqdm import tqdm
+
+            self.bar = tqdm(desc="seeding", unit=" passes")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self.bar is not None:
+            self.bar.close()
+
+    def phase(self, name: str, stop: StoppingRule) -> StoppingRule:
+        """Start a phase; return `stop` with its iterations reporting here."""
+        if self.bar is None:
+            return stop
+        self.bar.set_description(name, refresh=False)
+        return stop._replace(watch=self._show)
+
+    def _show(self, partition: Partition) -> None:
+        assert self.bar is not None
+        distortion = partition.inertia / partition.tally.weights.sum()
+        self.bar.set_postfix_str(f"J={distortion:.6g}", refresh=False)
+        self.bar.update()

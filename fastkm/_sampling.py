@@ -1,0 +1,46 @@
+"""Weighted samples that stand in for all rows."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from . import _kernels
+from ._data import DenseRows
+from ._seeding import Seeds, kmeans_plusplus
+from ._types import Generator
+
+WORTH_SAMPLING = 2  # times the sample's size, from which a sample saves more than it costs
+SCOUTS_PER_CENTER = 8  # rows that place the rough centres for a summary
+LIFT_CYCLES = 2
+
+
+def sample(rows: DenseRows, size: int, rng: Generator) -> DenseRows:
+    """About `size` rows drawn by weight, with the same total weight; `rows` itself if small."""
+    if rows.n <= WORTH_SAMPLING * size:
+        return rows
+    if rows.weights is None:  # one from each of `size` runs, so sorted rows are covered evenly
+        edges = np.arange(size + 1) * rows.n // size
+        runs = np.diff(edges)
+        return rows.subset(edges[:-1] + (rng.random(size) * runs).astype(np.intp), runs * 1.0)
+    potential = _kernels.active.Potential(rows.kernel)
+    rows.split(partial(potential.lift, 1, True), LIFT_CYCLES)
+    indices, counts = np.unique(potential.draw(rng.random(size)), return_counts=True)
+    return rows.subset(indices, counts * (potential.total() / size))
+
+
+def summary(rows: DenseRows, size: int, k: int, rng: Generator) -> DenseRows:
+    """Like `sample`, but a small distant group is sure to be in it. It costs a pass.
+
+    Half of the draws go by squared distance to k rough centres, and weigh less to match.
+    """
+    if rows.n <= WORTH_SAMPLING * size:
+        return rows
+    scouts = sample(rows, max(SCOUTS_PER_CENTER * k, 256), rng)
+    rough = scouts.take(kmeans_plusplus(scouts, k, rng, trials=1))
+    potential = Seeds(rows, rough, rows.precision_for(k)).potential
+    distortion = potential.total() / rows.total_weight
+    rows.split(partial(potential.lift, distortion or 1, False), LIFT_CYCLES)
+    indices, counts = np.unique(potential.draw(rng.random(size)), return_counts=True)
+    return rows.subset(indices, counts * (potential.total() / potential.squares[indices] / size))

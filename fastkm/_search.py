@@ -1,0 +1,86 @@
+"""Escapes local optima by moving centres from where they are least missed to where most needed."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from . import _kernels
+from ._data import Partition, _cost
+from ._lloyd import StoppingRule, lloyd
+from ._types import Array, Generator
+
+NUDGE = 0.05  # of the way from a centre to one of its rows: where its twin starts
+DEPTH = 0.15  # the first breath, as a share of K
+LARGEST_DEPTH = 128  # a breath's removals are compared with all centres, on one thread
+GAIN = 1e-4  # a breath that lowers the inertia by a smaller share has failed
+POLISH_CYCLES = 1e6  # the most that one sweep of single-row moves may take
+
+
+def grow(partition: Partition, count: int, rng: Generator, noise: float = 0) -> Partition:
+    """A new partition, with the `count` clusters of largest error split in two.
+
+    `noise` blurs the ranking, so that another try splits others. Run `lloyd` on the result.
+    """
+    rows, k = partition.rows, len(partition.centers)
+    worst = np.resize(_blurred(partition.tally.cluster_errors, noise, rng).argsort()[::-1], count)
+    drawn = (rng.random(8 * k + count) * rows.n).astype(np.intp)
+    members = drawn[:k].copy()  # any row gives a direction, but a member gives a better one
+    members[partition.labels[drawn]] = drawn
+    towards = np.concatenate([members[worst[:k]], drawn[: max(count - k, 0)]])
+    centers = partition.centers[worst]
+    return partition.edit(np.arange(k), centers + NUDGE * rows.take(towards) - NUDGE * centers)
+
+
+def shrink(partition: Partition, count: int, rng: Generator, noise: float = 0) -> Partition:
+    """A new partition without the `count` centres that are least missed. Run `lloyd` on it."""
+    order = _blurred(partition.losses(), noise, rng).argsort()
+    kept = _kernels.active.spread_out(partition.centers, order, count)
+    return partition.edit(kept.nonzero()[0])
+
+
+def breathe(
+    partition: Partition, stop: StoppingRule, rng: Generator, budget: float, patience: int
+) -> Partition:
+    """Add centres, settle, remove as many and settle, keeping what helps (Fritzke, 2020).
+
+    A failure halves the breath. The search ends after `patience` failures of the shallowest
+    breaths, or once it has spent `budget` cycles.
+    """
+    k, failures = len(partition.centers), 0
+    depth = min(math.ceil(DEPTH * k), LARGEST_DEPTH)
+    inertia = partition.inertia
+    while budget > 0 and failures < patience and inertia > 0 and 1 < k < partition.rows.n:
+        noise = min(failures, 2) / 2
+        count = min(depth + failures % 3, k)
+        trial = grow(partition, count, rng, noise)
+        lloyd(trial, stop)
+        trial = shrink(trial, count, rng, noise)
+        lloyd(trial, stop)
+        polish(trial, stop)
+        budget -= trial.work - partition.work
+        if trial.inertia > inertia * (1 - GAIN):
+            failures += depth == 1
+            depth = max(depth // 2, 1)
+        if trial.inertia < inertia:
+            partition, inertia = trial, trial.inertia
+    return partition
+
+
+def polish(partition: Partition, stop: StoppingRule) -> None:
+    """Move single rows, on a table small enough for one row to shift a mean."""
+    rows, centers = partition.rows, partition.centers
+    cycles = rows.n * len(centers) * _cost.exact(rows.d) / 2
+    if cycles > POLISH_CYCLES:
+        return
+    partition.work += cycles
+    means = partition.tally.means(centers.astype(np.float64))[0]
+    labels, weights = partition.labels.copy(), partition.tally.weights
+    if _kernels.active.Polisher(rows.kernel, labels, means, weights).run():
+        partition.move(means.astype(centers.dtype))
+        lloyd(partition, stop)
+
+
+def _blurred(values: Array, noise: float, rng: Generator) -> Array:
+    return values * rng.lognormal(0, noise, len(values)) if noise else values
