@@ -6,8 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ._data import DenseRows
 from ._types import Array, Generator
 
+MOST_VALUES = 1 << 22  # held as a dense array: more sees smaller clusters among wide rows
+FEWEST_ROWS = 256  # however wide they are
+UNFOLDED_ROWS = 4096  # more finds shallower valleys in a table of frequencies
 INSPECTED_ROWS = 512  # for a grid; more finds finer ones, which matter less
 SHORTEST_SCALE = 4  # a column with fewer values may hold categories rather than measurements
 FEW_POINTS = 8  # so few distinct rows of categories are clusters in their own right
@@ -21,11 +25,11 @@ class Cloud(NamedTuple):
     blur: float  # the squared distance that the spreading adds, on average
 
     @classmethod
-    def of(cls, points: Array, weights: Array, most: int, rng: Generator) -> Cloud:
-        """A table of frequencies is unfolded into at most `most` rows."""
+    def of(cls, sample: DenseRows, rng: Generator) -> Cloud:
+        points, weights = values(sample)
         steps, all_rounded, has_ties = _rounding(points)
         if all_rounded and are_counts(weights):
-            points, weights = _unfold(points, weights, most)
+            points, weights = _unfold(points, weights)
         elif has_ties and not all_rounded:
             points, weights = _merge_repeats(points, weights, rng)
         order = rng.permutation(len(points))
@@ -33,6 +37,19 @@ class Cloud(NamedTuple):
         rounded = np.flatnonzero(steps)
         points[:, rounded] += (rng.random((len(points), len(rounded))) - 0.5) * steps[rounded]
         return cls(points, weights / weights.mean(), float(steps @ steps) / 12)
+
+
+def values(sample: DenseRows) -> tuple[Array, Array]:
+    """The coordinates and weights of a sample's rows that have weight, or of as many as fit."""
+    weights = np.ones(sample.n) if sample.weights is None else sample.weights
+    kept = np.flatnonzero(weights)
+    count = min(len(kept), _most_rows(sample.d))
+    kept = kept[np.arange(count) * len(kept) // count]
+    return sample.take(kept), weights[kept]
+
+
+def _most_rows(d: int) -> int:
+    return max(MOST_VALUES // d, FEWEST_ROWS)
 
 
 def are_counts(weights: Array) -> bool:
@@ -56,9 +73,10 @@ def _rounding(points: Array) -> tuple[Array, bool, bool]:
     return np.where(on_grid, steps, 0.0), all_rounded, bool(n_gaps.max() < count - 1)
 
 
-def _unfold(points: Array, counts: Array, most: int) -> tuple[Array, Array]:
+def _unfold(points: Array, counts: Array) -> tuple[Array, Array]:
+    """The rows behind a table of frequencies."""
     total = counts.sum()
-    n = int(min(total, most))
+    n = int(min(total, max(UNFOLDED_ROWS, len(points)), _most_rows(points.shape[1])))
     chosen = np.searchsorted(counts.cumsum(), (np.arange(n) + 0.5) * (total / n))
     return points[chosen], np.ones(n)
 

@@ -16,8 +16,8 @@ from ._valleys import depths
 FEWEST_KS = 4  # in the caller's range
 HORIZON = 30  # the curve is followed this far whatever the range; further costs short sweeps more
 LOOKAHEAD = 3  # steps that a bend is measured against; more is steadier, and hides nested elbows
-FAINTEST_BEND = 1.15  # of sharpness; lower tries more K for valleys
-PLAIN_BEND = 1.5  # a finer elbow needs this to displace a sharper one
+PLAIN_BEND = 1.5  # of sharpness; lower takes the wobbles of a curve for elbows
+ALLOWANCE = 0.7  # over K, off that: two touching clusters in one column bend only a little
 CLEAR_BEND = 2.5
 MOST_BENDS = 5  # that are tried for valleys
 SHARPEST = 1000.0  # stands for a curve that reaches zero
@@ -155,7 +155,8 @@ def by_elbow(ks: list[int], evidence: Evidence) -> Verdict:
 
 def _bends(evidence: Evidence, scores: Array) -> Iterator[Bend]:
     """The sharpest first. Past half the rows, J falls only because clusters are single rows."""
-    eligible = (scores >= FAINTEST_BEND) & (2 * evidence.ks <= len(evidence.cloud.points))
+    eligible = scores >= PLAIN_BEND - ALLOWANCE / evidence.ks
+    eligible &= 2 * evidence.ks <= len(evidence.cloud.points)
     if evidence.ks[-1] < len(evidence.cloud.points):
         eligible[-LOOKAHEAD:] = False
     found = np.flatnonzero(eligible)

@@ -1,0 +1,116 @@
+"""A clustering for each K, each made from its neighbours'."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from . import _fit
+from ._data import DenseRows, Partition
+from ._fit import Solution
+from ._lloyd import Outcome, StoppingRule, lloyd
+from ._order import number_in_order
+from ._progress import Progress
+from ._search import grow, shrink
+from ._settings import Settings
+from ._types import Array, Generator
+
+ROUGH = StoppingRule(max_iter=6, tol=1e-4)  # after each step; the next steps go on settling
+ROUND = 2  # iterations over all rows between looks at what they gained
+WORTH_A_ROUND = 2e-3  # of the inertia; less gives a lower curve, later
+DETOUR = 1.01  # the way down goes on from a clustering this much worse than the way up's
+
+
+class Point(NamedTuple):
+    centers: Array
+    inertia: float
+
+
+Curve = dict[int, Point]
+
+
+def whole(rows: DenseRows) -> Partition:
+    """One cluster, centred on the mean."""
+    partition = Partition(rows, rows.take(np.zeros(1, np.intp)))
+    partition.move(partition.tally.means(partition.centers)[0])
+    return partition
+
+
+def resize(partition: Partition, k: int, rng: Generator, stop: StoppingRule = ROUGH) -> Partition:
+    """Split clusters or remove centres until there are k, letting them settle on the way."""
+    while (now := len(partition.centers)) != k:
+        if now < k:
+            partition = grow(partition, min(k - now, now), rng)
+        else:
+            partition = shrink(partition, min(now - k, now // 2), rng)
+        lloyd(partition, stop)
+    return partition
+
+
+def trace(rows: DenseRows, ks: list[int], rng: Generator, stop: StoppingRule = ROUGH) -> Curve:
+    """Go up through `ks` and down again, keeping the better clustering at each."""
+    curve: Curve = {}
+    partition = whole(rows)
+    for k in ks:
+        partition = resize(partition, k, rng, stop)
+        curve[k] = Point(partition.centers, partition.inertia)
+    for k in ks[-2::-1]:
+        partition = resize(partition, k, rng, stop)
+        inertia = partition.inertia
+        if inertia < curve[k].inertia:
+            curve[k] = Point(partition.centers, inertia)
+        elif inertia > DETOUR * curve[k].inertia:
+            partition = Partition(rows, curve[k].centers)
+    return curve
+
+
+def finish(
+    rows: DenseRows,
+    starts: Iterable[tuple[Array, bool]],
+    settings: Settings,
+    rng: Generator,
+    progress: Progress,
+) -> Iterator[Solution]:
+    """A solution on all rows from each start, one at a time, with an inertia that never rises.
+
+    A start is some centres, and whether they have to converge.
+    """
+    before: Point | None = None
+    for centers, converge in starts:
+        k = len(centers)
+        stop = progress.phase(f"sweep: K={k}", settings.stop)
+        if settings.algorithm == "fast" and not converge:
+            stop = stop._replace(max_iter=0)
+        # Sorted now, the labels of all rows seldom need renumbering.
+        solution = _settle(Partition(rows, centers[centers[:, 0].argsort()]), stop, converge)
+        if is_thorough(settings) or rows.d == 1:  # one column has an exact solver
+            alone = _fit.fit(rows, settings._replace(k=k, random_state=rng, verbose=False))
+            solution = min(solution, alone, key=lambda found: found.inertia)
+        if before and solution.inertia > before.inertia:
+            # Adding centres cannot raise the inertia, except by rounding in its sum.
+            solution = _settle(resize(Partition(rows, before.centers), k, rng), stop, converge)
+            solution = solution._replace(inertia=min(solution.inertia, before.inertia))
+        before = Point(solution.centers, solution.inertia)
+        yield solution
+
+
+def is_thorough(settings: Settings) -> bool:
+    """Whether the caller asked for a way of fitting that neighbours cannot stand in for."""
+    usual = settings.algorithm in ("auto", "fast") and settings.init == "k-means++"
+    return not usual or settings.n_init is not None
+
+
+def _settle(partition: Partition, stop: StoppingRule, converge: bool) -> Solution:
+    """Iterate until the rule is met or, unless it has to be, until little is gained."""
+    outcome, before = Outcome(0, converged=False), math.inf
+    while not outcome.converged and partition.inertia < before * (1 - WORTH_A_ROUND):
+        before, left = partition.inertia, stop.max_iter - outcome.n_iter
+        more = lloyd(partition, stop._replace(max_iter=left if converge else min(left, ROUND)))
+        outcome = Outcome(outcome.n_iter + more.n_iter, more.converged)
+    if not converge:
+        stop = stop._replace(max_iter=min(stop.max_iter, outcome.n_iter + ROUND))
+    partition.rows.check_centers(partition.centers)
+    return Solution.of(partition, number_in_order(partition, outcome, stop))

@@ -1,0 +1,158 @@
+"""Fit many K at once, and choose among them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from . import _criteria, _curve, _verdict
+from ._cloud import Cloud
+from ._data import DenseRows, Partition, as_rows
+from ._estimator import KMeans
+from ._progress import Progress
+from ._result import SweepResult
+from ._sampling import summary
+from ._settings import MOST_CLUSTERS, Settings, generator, thread_count, whole
+from ._types import Array, Generator
+
+DEFAULT_KS = range(1, 21)
+SAMPLE_ROWS = 8192  # that the curve is traced on; more sees smaller clusters, and is slower
+SAMPLE_ROWS_PER_CLUSTER = 64  # the same, for large K
+
+
+def sweep(
+    X: Any,
+    ks: Iterable[int] = DEFAULT_KS,
+    *,
+    criterion: str | Callable[[KMeans, Any], float] = "elbow",
+    sample_weight: Any = None,
+    **kmeans_params: Any,
+) -> SweepResult:
+    """Fit k-means for each K in `ks`, and say which K to use, if any.
+
+    Parameters
+    ----------
+    X : array or table of shape (n_samples, n_features)
+        The rows, as for `KMeans.fit`.
+    ks : iterable of int
+        The numbers of clusters, in any order. The default stops at the number of rows.
+    criterion : {"elbow", "calinski_harabasz", "bic", "silhouette", "gap"} or callable
+        What chooses K. A callable is called as ``criterion(model, X)``; higher is better.
+    sample_weight : array of shape (n_samples,) or None
+        Whole weights count as repeated rows.
+    **kmeans_params
+        Parameters of `KMeans` other than `n_clusters`, such as `random_state` or `verbose`.
+
+    Returns
+    -------
+    SweepResult
+        The models, their distortions, which never rise with K, and the verdict.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> noise = np.random.default_rng(0).normal(size=(300, 2))
+    >>> sweep(noise + np.repeat([[0, 0], [9, 0], [0, 9]], 100, axis=0), random_state=0).best_k
+    3
+    >>> sweep(noise, random_state=0).verdict
+    'no structure'
+    """
+    wanted = _checked_ks(ks)
+    name = _criterion_name(criterion)
+    settings = _checked_settings(kmeans_params)
+    rng = generator(settings.random_state)
+    threads = thread_count(kmeans_params.get("n_threads"))
+    with as_rows(X, sample_weight, threads) as rows, Progress(settings.verbose) as progress:
+        if ks is DEFAULT_KS:
+            wanted = wanted[: rows.n]
+        rows.require(wanted[-1])
+        sample = _sample(rows, wanted[-1], rng)
+        traced = _verdict.scouted(wanted, sample.n) if criterion == "elbow" else wanted
+        curve = _curve.trace(sample, traced, rng, progress.phase("sweep", _curve.ROUGH))
+        verdict = _elbow(rows, sample, curve, wanted, rng) if criterion == "elbow" else None
+
+        converge = sample is rows or _curve.is_thorough(settings)
+        chosen = verdict and verdict.best_k
+        starts = ((curve[k].centers, converge or k == chosen) for k in wanted)
+        models, scores = {}, []
+        for solution in _curve.finish(rows, starts, settings, rng, progress):
+            model = KMeans(len(solution.centers), **kmeans_params)
+            model._adopt(solution, rows)
+            if callable(criterion):
+                scores.append(_checked_score(criterion(model, X), model))
+            del model.labels_  # they would take rows times K of memory
+            models[len(solution.centers)] = model
+
+        if callable(criterion):
+            verdict = _criteria.highest(name, wanted, np.array(scores))
+        elif verdict is None:
+            verdict = _criteria.BY_NAME[name](_criteria.Fits.of(rows, models.values()), rng)
+    return SweepResult(models, name, verdict)
+
+
+def _sample(rows: DenseRows, largest_k: int, rng: Generator) -> DenseRows:
+    """The same sample for any range up to the horizon, and a larger one beyond it."""
+    k = max(largest_k, _verdict.HORIZON)
+    return summary(rows, max(SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER * k), k, rng)
+
+
+def _elbow(
+    rows: DenseRows, sample: DenseRows, curve: _curve.Curve, ks: list[int], rng: Generator
+) -> _verdict.Verdict:
+    if len(ks) < _verdict.FEWEST_KS:
+        return _verdict.too_few(ks)
+    known = {k: point.centers for k, point in curve.items()}
+
+    def centers(k: int) -> Array:
+        if k not in known:
+            known[k] = _curve.resize(Partition(sample, known[max(known)]), k, rng).centers
+        return known[k]
+
+    distortions = np.array([point.inertia for point in curve.values()]) / sample.total_weight
+    cloud, n = Cloud.of(sample, rng), _criteria.observations(rows)
+    evidence = _verdict.Evidence(
+        np.array(list(curve)), distortions, centers, cloud, n, rows.threads
+    )
+    return _verdict.by_elbow(ks, evidence)
+
+
+def _checked_ks(ks: Any) -> list[int]:
+    if not isinstance(ks, Iterable) or isinstance(ks, str | bytes):
+        raise TypeError(f"ks must hold numbers of clusters, as range(1, 21) does, not be {ks!r}.")
+    checked = sorted({whole("Each K in ks", k, most=MOST_CLUSTERS) for k in ks})
+    if not checked:
+        raise ValueError("ks is empty: give at least one number of clusters.")
+    return checked
+
+
+def _criterion_name(criterion: Any) -> str:
+    if callable(criterion):
+        name = str(getattr(criterion, "__name__", ""))
+        return name if name.isidentifier() and name != "elbow" else "custom"
+    names = ("elbow", *_criteria.BY_NAME)
+    if not isinstance(criterion, str) or criterion not in names:
+        raise ValueError(f"criterion must be one of {names} or a callable, not {criterion!r}.")
+    return criterion
+
+
+def _checked_settings(params: dict[str, Any]) -> Settings:
+    if "n_clusters" in params:
+        raise TypeError("sweep takes its numbers of clusters as ks, not as n_clusters.")
+    settings = Settings.of(KMeans(**params))
+    if not (isinstance(settings.init, str) or callable(settings.init)):
+        raise ValueError("An array as init suits one K only: give sweep a name or a callable.")
+    return settings
+
+
+def _checked_score(score: Any, model: KMeans) -> float:
+    if isinstance(score, np.ndarray | np.bool_) and not score.ndim:
+        score = score.item()
+    if not isinstance(score, Real):
+        raise TypeError(
+            f"criterion must return a number, but gave a {type(score).__name__} for "
+            f"K = {model.n_clusters}."
+        )
+    return float(score)
