@@ -18,10 +18,10 @@ from ._search import grow, shrink
 from ._settings import Settings
 from ._types import Array, Generator
 
-ROUGH = StoppingRule(max_iter=6, tol=1e-4)  # after each step; the next steps go on settling
-ROUND = 2  # iterations over all rows between looks at what they gained
-WORTH_A_ROUND = 2e-3  # of the inertia; less gives a lower curve, later
-DETOUR = 1.01  # the way down goes on from a clustering this much worse than the way up's
+# After each step along the curve. It can be short, because the next steps go on settling.
+ROUGH = StoppingRule(max_iter=5, tol=1e-4, stride=1.5)
+WORTH_A_PASS = 2e-3  # share of the inertia that it must gain; less gives a lower curve, later
+DETOUR = 1.01  # the way down carries on while it is at most this much worse than the way up
 
 
 class Point(NamedTuple):
@@ -106,11 +106,11 @@ def is_thorough(settings: Settings) -> bool:
 def _settle(partition: Partition, stop: StoppingRule, converge: bool) -> Solution:
     """Iterate until the rule is met or, unless it has to be, until little is gained."""
     outcome, before = Outcome(0, converged=False), math.inf
-    while not outcome.converged and partition.inertia < before * (1 - WORTH_A_ROUND):
+    while not outcome.converged and partition.inertia < before * (1 - WORTH_A_PASS):
         before, left = partition.inertia, stop.max_iter - outcome.n_iter
-        more = lloyd(partition, stop._replace(max_iter=left if converge else min(left, ROUND)))
+        more = lloyd(partition, stop._replace(max_iter=left if converge else min(left, 1)))
         outcome = Outcome(outcome.n_iter + more.n_iter, more.converged)
     if not converge:
-        stop = stop._replace(max_iter=min(stop.max_iter, outcome.n_iter + ROUND))
+        stop = stop._replace(max_iter=min(stop.max_iter, outcome.n_iter + 1))
     partition.rows.check_centers(partition.centers)
     return Solution.of(partition, number_in_order(partition, outcome, stop))

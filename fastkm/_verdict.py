@@ -22,9 +22,11 @@ CLEAR_BEND = 2.5
 MOST_BENDS = 5  # that are tried for valleys
 SHARPEST = 1000.0  # stands for a curve that reaches zero
 # Depths are in standard errors. Raising the first two loses false elbows, and faint ones.
-MEAN_DEPTH = 1.8  # needed over many links...
+MEAN_DEPTH = 1.5  # needed over many links...
 CHANCE_DEPTH = 0.6  # ...plus this over the root of their number
-CLEAR_DEPTH = 3.0
+SHARP_CREDIT = 0.5  # off that for the sharpest bends: a handful of rows cannot show a deep valley
+CLEAR_MARGIN = 0.7
+CLEAR_DEPTH = 3.0  # of one valley
 DEPTH_CAP = 6.0  # so that one deep valley does not vouch for many links
 NEW_VALLEYS = 0.7  # for each cluster that a finer elbow adds
 PROBES = (2, 4)  # multiples of the last K at which to look for structure beyond it
@@ -55,8 +57,14 @@ class Bend(NamedTuple):
         return float(np.minimum(self.depths, DEPTH_CAP).mean())
 
     @property
+    def margin(self) -> float:
+        """How far the mean depth exceeds what an elbow needs."""
+        credit = SHARP_CREDIT * min(max(self.sharpness / CLEAR_BEND - 1, 0), 1)
+        return self.depth + credit - MEAN_DEPTH - CHANCE_DEPTH / math.sqrt(len(self.depths))
+
+    @property
     def has_valleys(self) -> bool:
-        return self.depth >= MEAN_DEPTH + CHANCE_DEPTH / math.sqrt(len(self.depths))
+        return self.margin >= 0
 
     @property
     def n_valleys(self) -> int:
@@ -144,7 +152,7 @@ def by_elbow(ks: list[int], evidence: Evidence) -> Verdict:
     if best_k != elbow.k:
         sentence = f"The elbow is at K = {elbow.k}; the next K that was swept is {best_k}."
         return verdict("found", best_k, False, sentence)
-    is_clear = elbow.sharpness >= CLEAR_BEND and elbow.depth >= CLEAR_DEPTH
+    is_clear = elbow.sharpness >= CLEAR_BEND and elbow.margin >= CLEAR_MARGIN
     sentence = (
         f"A {'clear' if is_clear else 'weak'} elbow at K = {best_k}: the curve falls "
         f"{elbow.sharpness:.1f} times as fast before it as after, and {elbow.n_valleys} of "
