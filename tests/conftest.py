@@ -12,7 +12,7 @@ import pytest
 
 import fastkm
 from fastkm import _kernels, _settings
-from fastkm._data import _cost, _dense
+from fastkm._data import _cost, _dense, _partition
 from fastkm._kernels._cpu import runnable_builds
 
 BUILDS = [os.environ["FASTKM_BUILD"]] if os.environ.get("FASTKM_BUILD") else runnable_builds()
@@ -34,6 +34,13 @@ def precision(request, build, monkeypatch):
     monkeypatch.setattr(_cost, "too_coarse", lambda *_, **__: False)
     monkeypatch.setattr(_kernels.active, "label_small", lambda *_: None)
     return forced
+
+
+@pytest.fixture(params=["bounds", "teams"])
+def skipper(request, monkeypatch):
+    """Each way to skip work, from the first move on."""
+    monkeypatch.setattr(_cost, "teams_pay", lambda *_, **__: request.param == "teams")
+    monkeypatch.setattr(_partition, "SETTLED", 2)
 
 
 @pytest.fixture(params=_settings.ALGORITHMS)

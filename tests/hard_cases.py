@@ -166,12 +166,24 @@ def along(first, rest):
     return np.column_stack([first, *[rest] * 64]).astype("f")
 
 
-@case
-def row_residuals_along_the_centres(rng):
-    """Bytes round all that decides to zero, and Cauchy-Schwarz holds with equality."""
-    return off_origin(along(127, np.linspace(0.4, 0.499, 60)), along(0, [-20, 20.9]))
+def rounded_along_the_line(residual):
+    """In steps of one, both centres round up and the rows down. All lie on one line, so the
+    residuals add up in full, and codes alone would give every row to the first centre."""
+    X = along(127, np.linspace(0, 0.499, 100))
+    return off_origin(X, along(127, [-2 - residual, 3 - residual]))
 
 
 @case
-def centre_residuals_along_the_rows(rng):
-    return off_origin(along(0, np.linspace(1.8, 2.2, 60)), along([126, 127], [-0.49, 0.49]))
+def aligned_residuals_mostly_in_rows(rng):
+    return rounded_along_the_line(0.05)
+
+
+@case
+def aligned_residuals_mostly_in_centres(rng):
+    return rounded_along_the_line(0.45)
+
+
+@case
+def aligned_residuals_beside_a_coarse_centre(rng):
+    X, centers = rounded_along_the_line(0.45)
+    return X, np.vstack([centers, along(1e5, 5e3)])

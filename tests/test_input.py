@@ -157,5 +157,6 @@ def test_a_bad_parameter_is_named(name, values):
 def test_a_model_must_be_fitted_and_of_the_same_width(method):
     with pytest.raises(ValueError, match="not fitted"):
         getattr(KMeans(), method)(ROWS)
-    with pytest.raises(ValueError, match=r"4 features.*expecting 5"):
-        getattr(KMeans.from_centers(ROWS), method)(ROWS[:, :4])
+    for width in (4, 6):
+        with pytest.raises(ValueError, match=f"{width} features.*expecting 5"):
+            getattr(KMeans.from_centers(ROWS), method)(np.ones((1, width)))

@@ -28,7 +28,7 @@ def problems(draw):
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.float16, np.uint8, np.int8])
-def test_every_iteration_equals_the_reference(precision, rng, dtype):
+def test_every_iteration_equals_the_reference(precision, skipper, rng, dtype):
     X = (rng.uniform(0, 127, (331, 3)) @ rng.dirichlet([0.3] * 3, 29).T).astype(dtype)
     init = X[:11].astype(np.result_type(dtype, np.float32))
     for n_iter, (centers, labels) in zip(range(1, 9), reference.lloyd(X, init), strict=False):
@@ -38,7 +38,7 @@ def test_every_iteration_equals_the_reference(precision, rng, dtype):
         assert_allclose(model.cluster_centers_, centers, rtol=8 * np.finfo(init.dtype).eps)
 
 
-def test_a_long_threaded_fit_equals_the_reference(build, rng):
+def test_a_long_threaded_fit_equals_the_reference(build, skipper, rng):
     X, weights = rng.random((9001, 2)), rng.random(9001)
     steps = reference.lloyd(X, X[:13], weights)
     centers, labels = [next(steps) for _ in range(20)][-1]

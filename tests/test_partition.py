@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastkm._data import Partition, as_rows
 
+pytestmark = pytest.mark.usefixtures("skipper")
+
 
 def partition_of(X, centers, weights=None):
     return Partition(as_rows(X, weights, 1), centers)
@@ -58,6 +60,26 @@ def test_a_creeping_border_takes_each_row_as_it_passes(precision, rng, step):
 def test_bounds_include_the_error_of_the_screen(precision, rng, offset):
     X, _ = hard_cases.off_origin(on_a_line(offset + rng.uniform(-2, 2, 150)), np.empty(0))
     follow(X, [on_a_line([0, offset - 1 + shift, offset + 1 + shift]) for shift in np.r_[0:1:12j]])
+
+
+@pytest.mark.parametrize("scale", [1e-162, 1e-44, 1e-37, 3e-23, 1e-21, 1e-15, 1e15, 1e19, 1e38])
+def test_bounds_hold_at_the_ends_of_their_own_range(precision, rng, scale):
+    X = on_a_line(scale * rng.uniform(0, 20, 300))
+    steps = rng.normal(0, 0.03, (25, 4)) * (rng.random((25, 4)) < 0.3)
+    follow(X, [on_a_line(scale * at) for at in [2, 7, 13, 18] + steps.cumsum(axis=0)])
+
+
+def test_a_centre_comes_from_afar_while_the_nearest_backs_away(precision, rng):
+    X = on_a_line(rng.uniform(-0.1, 0.1, 200))
+    for back, near in [(0, 1), (1, 0), (0.5, 0.5)]:
+        ways = np.r_[0:9:4j, 9.5:10.2:15j]
+        follow(X, [on_a_line([-1 - back * way, 11 - near * way]) for way in ways])
+
+
+def test_renumbering_gives_tied_rows_to_the_new_first(precision):
+    partition = partition_of(on_a_line([0, 1, 2] * 30), on_a_line([0, 2]))
+    partition.move(partition.centers.copy())
+    assert_summed(partition.edit(np.array([1, 0])))
 
 
 def test_a_centre_that_arrives_at_a_tie_wins_by_its_index(precision):

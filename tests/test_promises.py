@@ -45,7 +45,7 @@ def test_groups_are_found_and_described_at_any_offset_and_scale(kmeans, build, r
 
 
 @pytest.mark.parametrize("stop", [{}, {"max_iter": 1}, {"tol": 10}, {"tol": 0}], ids=str)
-def test_labels_are_exact_whatever_stops_the_fit(kmeans, stop):
+def test_labels_are_exact_whatever_stops_the_fit(kmeans, skipper, stop):
     X = np.column_stack(np.divmod(np.arange(289), 17)) * 0.1  # full of ties
     for k in (2, 4, 7, 16):
         reference.assert_describes(kmeans(k, **stop).fit(X), X)
@@ -163,6 +163,8 @@ def test_predict_follows_edited_centres(kmeans, rng, n):
     model.cluster_centers_[:] = model.cluster_centers_[[1, 2, 3, 4, 0]]
     assert_array_equal(model.predict(X), reference.nearest(X, model.cluster_centers_))
     model.cluster_centers_ = np.asfortranarray(rng.random((9, 3)))
+    assert_array_equal(model.predict(X), reference.nearest(X, model.cluster_centers_))
+    model.cluster_centers_ = rng.random((4, 3)).tolist()
     assert_array_equal(model.predict(X), reference.nearest(X, model.cluster_centers_))
 
 
