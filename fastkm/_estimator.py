@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from . import _fit, _kernels
+from . import _fit, _kernels, _plot, _report
 from ._data import DenseRows, as_centers, as_rows
 from ._protocol import Estimator, not_fitted, warn_convergence
 from ._settings import Settings, thread_count
 from ._types import Array
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class KMeans(Estimator):
@@ -39,6 +42,9 @@ class KMeans(Estimator):
         "auto" searches for a low distortion, then converges on all rows. "best" searches for
         longer. "fast" trains on a sample and stops early. "lloyd", also called "elkan", is the
         textbook algorithm.
+    metric : {"euclidean", "cosine"}
+        "cosine" treats every row as if scaled to length one, and keeps centres of length one.
+        Distances are then chords: a squared distance is 2 - 2 cos.
     n_threads : int or None
         By default, the least of the CPUs allowed, a container's quota and ``OMP_NUM_THREADS``.
 
@@ -93,6 +99,7 @@ class KMeans(Estimator):
         random_state: Any = None,
         copy_x: bool = True,
         algorithm: str = "auto",
+        metric: str = "euclidean",
         n_threads: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
@@ -104,6 +111,7 @@ class KMeans(Estimator):
         self.random_state = random_state
         self.copy_x = copy_x
         self.algorithm = algorithm
+        self.metric = metric
         self.n_threads = n_threads
 
     @classmethod
@@ -117,7 +125,7 @@ class KMeans(Estimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X, and return the estimator. `y` is ignored."""
         settings = Settings.of(self)
-        with as_rows(X, sample_weight, thread_count(self.n_threads)) as rows:
+        with as_rows(X, sample_weight, thread_count(self.n_threads), self.metric) as rows:
             self._adopt(_fit.fit(rows, settings), rows)
         return self
 
@@ -131,9 +139,10 @@ class KMeans(Estimator):
 
     def predict(self, X: Any) -> Array:
         """Return the index of each row's nearest centre."""
-        labels = _kernels.active.label_small(X, getattr(self, "cluster_centers_", None))
-        if labels is not None:
-            return labels
+        if self.metric == "euclidean":
+            labels = _kernels.active.label_small(X, getattr(self, "cluster_centers_", None))
+            if labels is not None:
+                return labels
         rows, centers = self._against(X)
         with rows:
             return rows.labels(centers)
@@ -150,18 +159,29 @@ class KMeans(Estimator):
         with rows:
             return -rows.inertia(centers)
 
+    def summary(self, X: Any) -> _report.Summary:
+        """Return each cluster's size, share, and column means and ranges.
+
+        X is any table with the training rows, so a fit on scaled data reads in original units.
+        """
+        return _report.summary(self, X)
+
+    def plot(self, X: Any, ax: Axes | None = None) -> Axes:
+        """Draw the rows by cluster, with the centres; on principal axes above two columns."""
+        return _plot.clusters(self, X, ax)
+
     def _against(self, X: Any, sample_weight: Any = None) -> tuple[DenseRows, Array]:
         """Rows and centres, checked against each other. Users may have edited the centres."""
         if not hasattr(self, "cluster_centers_"):
             raise not_fitted(self)
         centers = as_centers(self.cluster_centers_, "cluster_centers_")
-        rows = as_rows(X, sample_weight, thread_count(self.n_threads))
+        rows = as_rows(X, sample_weight, thread_count(self.n_threads), self.metric)
         if rows.d != centers.shape[1]:
             raise ValueError(
                 f"X has {rows.d} features, but {type(self).__name__} is expecting "
                 f"{centers.shape[1]} features as input."
             )
-        return rows, centers
+        return rows, rows.admit(centers)
 
     def _adopt(self, solution: _fit.Solution, rows: DenseRows) -> None:
         """Take on a solution in one step, so that a failure leaves the estimator as it was."""

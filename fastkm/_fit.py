@@ -17,6 +17,7 @@ from ._sampling import sample, summary
 from ._search import breathe, polish
 from ._seeding import kmeans_plusplus
 from ._settings import Settings, generator
+from ._two_level import two_level
 from ._types import Array, Generator
 
 
@@ -47,13 +48,15 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {
-    "fast": Effort(1 / 64, (32, 256), 0.5, 0, 1, StoppingRule(8, 1e-3)),
+    "fast": Effort(0, (24, 256), 0.5, 0, 1, StoppingRule(3, 1e-3, stride=1.6)),
     "auto": Effort(1 / 16, (48, 1024), 8, 3e6, 6, StoppingRule(8, 1e-4)),
     "best": Effort(1 / 4, (512, 4096), 100, 1e9, 200, StoppingRule(30, 1e-5)),
 }
 FEWEST_SAMPLED = 1024
-GROWTH = 6  # from one sample to the next, on the way to all rows
-STRIDE = 1.0
+MANY_OPTIMA = 8  # clusters, from which a small table gets the search's extra cycles in full
+FAST_STOP = StoppingRule(3, 1e-4, stride=1.6)
+FEWEST_FOR_TWO_LEVELS = 512
+TWO_LEVEL_ROWS = 96
 
 Recipe = Callable[[DenseRows, Settings, Generator, Progress], Solution]
 
@@ -76,7 +79,7 @@ def fit(rows: DenseRows, settings: Settings) -> Solution:
 
 def one_column_optimum(rows: DenseRows, k: int) -> Array | None:
     """The best possible centres, where there is one column and it is within the solver's limit."""
-    if rows.d > 1 or k == 1:
+    if rows.d > 1 or k == 1 or rows.unit:
         return None
     rows.inertia(rows.take(np.zeros(1, np.intp)))  # refuses what is not finite
     centers = optimal_centers(rows.array[:, 0], rows.weights, k)
@@ -104,41 +107,52 @@ def _textbook(rows: DenseRows, settings: Settings, rng: Generator, progress: Pro
 
 
 def _search(rows: DenseRows, settings: Settings, rng: Generator, progress: Progress) -> Solution:
-    """Search on a summary, carry the centres through larger samples, and converge on all rows."""
+    """Search on a summary of the rows, then converge on all of them."""
     effort = EFFORTS[settings.algorithm]
-    size = _sample_size(rows, settings.k, effort)
+    fewest, most = (per_cluster * settings.k for per_cluster in effort.rows_per_cluster)
+    size = max(min(int(effort.share * rows.n), most), fewest, FEWEST_SAMPLED)
     part = summary(rows, size, settings.k, rng)
-    partition = _explore(rows, part, settings, rng, progress)
-    if part is rows:
-        return _finish(partition, settings, progress)
-    return _converge(rows, _in_order(partition), settings, progress)
+    partition = _explore(
+        rows, Partition(part, _seed(rows, part, settings, rng)), settings, rng, progress
+    )
+    if part is not rows:
+        partition = Partition(rows, _in_order(partition.centers, settings))
+    return _finish(partition, settings, progress)
 
 
 def _fast(rows: DenseRows, settings: Settings, rng: Generator, progress: Progress) -> Solution:
-    """A short search on a sample, and one pass to label all rows."""
-    effort = EFFORTS["fast"]
-    part = sample(rows, _sample_size(rows, settings.k, effort), rng)
-    partition = _explore(rows, part, settings, rng, progress)
-    if part is not rows:
-        partition = Partition(rows, _in_order(partition))
-    return _finish(partition, settings._replace(stop=settings.stop._replace(max_iter=0)), progress)
-
-
-def _sample_size(rows: DenseRows, k: int, effort: Effort) -> int:
-    fewest, most = effort.rows_per_cluster
-    return max(min(int(effort.share * rows.n), most * k), fewest * k, FEWEST_SAMPLED)
+    """A few iterations on a small sample, a few on a larger one, and one pass for the labels."""
+    k, stop = settings.k, progress.phase("training", FAST_STOP)
+    stop = stop._replace(max_iter=min(stop.max_iter, settings.stop.max_iter))
+    small, large = (max(per * k, FEWEST_SAMPLED) for per in EFFORTS["fast"].rows_per_cluster)
+    if k >= FEWEST_FOR_TWO_LEVELS and isinstance(settings.init, str):
+        centers = two_level(sample(rows, TWO_LEVEL_ROWS * k, rng), k, rng)
+    else:
+        part = sample(rows, small, rng)
+        partition = Partition(part, _seed(rows, part, settings, rng, trials=3))
+        partition = _explore(rows, partition, settings, rng, progress)
+        if part is rows:
+            return _finish(partition, settings, progress)
+        partition = Partition(sample(rows, max(large, rows.n // 128), rng), partition.centers)
+        lloyd(partition, stop)
+        centers = partition.tally.means(partition.centers)[0]
+    partition = Partition(rows, _in_order(centers, settings))
+    solution = _finish(partition, settings._replace(stop=stop._replace(max_iter=0)), progress)
+    return solution._replace(n_iter=stop.max_iter)
 
 
 def _explore(
-    rows: DenseRows, part: DenseRows, settings: Settings, rng: Generator, progress: Progress
+    rows: DenseRows, partition: Partition, settings: Settings, rng: Generator, progress: Progress
 ) -> Partition:
-    effort = EFFORTS[settings.algorithm]
-    partition = Partition(part, _seed(rows, part, settings, rng))
+    effort, k = EFFORTS[settings.algorithm], settings.k
     stop = progress.phase("searching", effort.stop)
     lloyd(partition, stop)
+    budget = effort.passes * rows.n * _cost.scoring(partition.precision, k, rows.d)
+    budget += effort.cycles * min((k - 1) / MANY_OPTIMA, 1) ** 2 - partition.work
+    if budget <= 0 or not (isinstance(settings.init, str) or settings.algorithm == "best"):
+        return partition
     polish(partition, stop)
-    one_pass = rows.n * _cost.scoring(partition.precision, settings.k, rows.d)
-    return breathe(partition, stop, rng, effort.passes * one_pass + effort.cycles, effort.patience)
+    return breathe(partition, stop, rng, budget, effort.patience)
 
 
 def _converge(rows: DenseRows, centers: Array, settings: Settings, progress: Progress) -> Solution:
@@ -147,25 +161,29 @@ def _converge(rows: DenseRows, centers: Array, settings: Settings, progress: Pro
 
 def _finish(partition: Partition, settings: Settings, progress: Progress) -> Solution:
     stop = progress.phase("converging", settings.stop)
-    if STRIDE > 1 and settings.algorithm == "auto":
-        lloyd(partition, stop._replace(stride=STRIDE, tol=TOLX*stop.tol, max_iter=MAXI))
     outcome = lloyd(partition, stop)
     partition.rows.check_centers(partition.centers)
     if isinstance(settings.init, str):
         outcome = number_in_order(partition, outcome, stop)
     return Solution.of(partition, outcome)
-TOLX=10; MAXI=30
 
-def _in_order(partition: Partition) -> Array:
+
+def _in_order(centers: Array, settings: Settings) -> Array:
     """The centres, sorted now so that the labels of all rows seldom need renumbering."""
-    return partition.centers[lexicographic(partition.centers, partition.tally.variance())]
+    if not isinstance(settings.init, str):
+        return centers
+    return centers[lexicographic(centers, float(np.ptp(centers[:, 0])) ** 2)]
 
 
-def _seed(rows: DenseRows, part: DenseRows, settings: Settings, rng: Generator) -> Array:
+def _seed(
+    rows: DenseRows, part: DenseRows, settings: Settings, rng: Generator, trials: int | None = None
+) -> Array:
     """First centres from `part`. A user's callable sees all `rows`."""
     init, k = settings.init, settings.k
     if isinstance(init, str):
-        return part.take(part.draw(k, rng) if init == "random" else kmeans_plusplus(part, k, rng))
+        return part.take(
+            part.draw(k, rng) if init == "random" else kmeans_plusplus(part, k, rng, trials)
+        )
     if callable(init):
         init = init(rows.read_only(), k, random_state=np.random.RandomState(rng.integers(2**32)))
     return _given(rows, init, k)
@@ -178,4 +196,4 @@ def _given(rows: DenseRows, init: object, k: int) -> Array:
         raise ValueError(
             f"The shape of the initial centers {centers.shape} does not match the number of {what}."
         )
-    return centers
+    return rows.admit(centers)

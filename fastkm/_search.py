@@ -9,6 +9,7 @@ import numpy as np
 from . import _kernels
 from ._data import Partition, _cost
 from ._lloyd import StoppingRule, lloyd
+from ._seeding import Seeds
 from ._types import Array, Generator
 
 NUDGE = 0.05  # of the way from a centre to one of its rows: where its twin starts
@@ -33,6 +34,13 @@ def grow(partition: Partition, count: int, rng: Generator, noise: float = 0) -> 
     return partition.edit(np.arange(k), centers + NUDGE * rows.take(towards) - NUDGE * centers)
 
 
+def sow(partition: Partition, count: int, rng: Generator) -> Partition:
+    """A new partition with up to `count` more centres, on rows drawn as k-means++ draws them."""
+    rows = partition.rows
+    drawn = Seeds(rows, partition.centers, partition.precision).propose(count, 1, rng)
+    return partition.edit(np.arange(len(partition.centers)), rows.take(drawn))
+
+
 def shrink(partition: Partition, count: int, rng: Generator, noise: float = 0) -> Partition:
     """A new partition without the `count` centres that are least missed. Run `lloyd` on it."""
     order = _blurred(partition.losses(), noise, rng).argsort()
@@ -48,15 +56,20 @@ def breathe(
     A failure halves the breath. The search ends after `patience` failures of the shallowest
     breaths, or once it has spent `budget` cycles.
     """
-    k, failures = len(partition.centers), 0
+    k, tries, failures = len(partition.centers), 0, 0
     depth = min(math.ceil(DEPTH * k), LARGEST_DEPTH)
     inertia = partition.inertia
     while budget > 0 and failures < patience and inertia > 0 and 1 < k < partition.rows.n:
         noise = min(failures, 2) / 2
         count = min(depth + failures % 3, k)
-        trial = grow(partition, count, rng, noise)
+        trial = (
+            sow(partition, count, rng)
+            if tries % 2 and failures
+            else grow(partition, count, rng, noise)
+        )
+        tries += 1
         lloyd(trial, stop)
-        trial = shrink(trial, count, rng, noise)
+        trial = shrink(trial, len(trial.centers) - k, rng, noise)
         lloyd(trial, stop)
         polish(trial, stop)
         budget -= trial.work - partition.work
@@ -72,7 +85,7 @@ def polish(partition: Partition, stop: StoppingRule) -> None:
     """Move single rows, on a table small enough for one row to shift a mean."""
     rows, centers = partition.rows, partition.centers
     cycles = rows.n * len(centers) * _cost.exact(rows.d) / 2
-    if cycles > POLISH_CYCLES:
+    if cycles > POLISH_CYCLES or rows.unit:
         return
     partition.work += cycles
     means = partition.tally.means(centers.astype(np.float64))[0]

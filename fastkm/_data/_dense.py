@@ -25,14 +25,37 @@ FEWEST_PROBED_ROWS = 1024  # below this, trying a precision costs more than a po
 class DenseRows:
     """A checked array that the kernels can read as it lies, and its weights."""
 
-    def __init__(self, array: Array, weights: Array | None, threads: int) -> None:
+    def __init__(
+        self, array: Array, weights: Array | None, threads: int, unit: bool = False
+    ) -> None:
         self.array = array
         self.weights = weights
         self.threads = threads
         self.n, self.d = array.shape
         self.dtype = _validate.center_type(array)
-        self.kernel = _kernels.active.Rows(array, weights)
+        self.unit = unit
+        self.factors = self._measure() if unit else None
+        self.kernel = _kernels.active.Rows(array, self.weights, self.factors)
         self._codes: Codes | None = None
+
+    def _measure(self) -> Array:
+        """What scales each row to length one. A zero row has no direction, so it gets no weight."""
+        factors = np.empty(self.n)
+        self.split(partial(_kernels.active.unit_factors, self.array, factors), _cost.exact(self.d))
+        if not factors.all():
+            self.weights = (factors != 0) * (1.0 if self.weights is None else self.weights)
+        return factors
+
+    def admit(self, centers: Array) -> Array:
+        """Centres from outside, scaled to length one where the metric needs it and they are not."""
+        if not self.unit:
+            return centers
+        factors = self.like(centers).factors
+        assert factors is not None
+        if not factors.all():
+            raise ValueError(f"Centre {factors.argmin()} is zero, so it has no cosine to any row.")
+        factors[np.abs(factors - 1) < 8 * np.finfo(centers.dtype).eps] = 1
+        return (centers * factors[:, None]).astype(centers.dtype)
 
     def __enter__(self) -> Self:
         return self
@@ -44,6 +67,8 @@ class DenseRows:
     def require(self, k: int) -> None:
         if k > self.n:
             raise ValueError(f"n_samples={self.n} should be >= n_clusters={k}.")
+        if self.unit and self.total_weight == 0:
+            raise ValueError("Every row of positive weight is zero, so none has a direction.")
 
     def check_centers(self, centers: Array) -> None:
         """Refuse a fit whose centres `predict` would refuse."""
@@ -53,7 +78,10 @@ class DenseRows:
     def check_spread(self, inertia: float) -> None:
         """A vanishing inertia is either a perfect fit or an underflow."""
         weight = self.total_weight / self.n
-        if self.dtype is np.float64 and inertia <= self.n * max(weight, 1) * _validate.SMALLEST_SQUARE:
+        if (
+            self.dtype is np.float64
+            and inertia <= self.n * max(weight, 1) * _validate.SMALLEST_SQUARE
+        ):
             _validate.check_spread(self.array, min(weight, 1))
 
     def on_one_thread(self) -> DenseRows:
@@ -84,7 +112,12 @@ class DenseRows:
 
     def take(self, indices: Array) -> Array:
         """Rows, as centres."""
-        return self.array.take(indices, axis=0).astype(self.dtype, copy=False)
+        taken = (
+            self.array[indices]
+            if self.factors is None
+            else self.array[indices] * self.factors[indices, None]
+        )
+        return np.asarray(taken, self.dtype)
 
     def draw(self, count: int, rng: Generator) -> Array:
         """Indices of rows, by weight, and without repeats while there are enough."""
@@ -99,14 +132,15 @@ class DenseRows:
     def subset(self, indices: Array, weights: Array | None = None) -> DenseRows:
         """A copy of some rows, with their own weights or with new ones."""
         array = np.empty((len(indices), self.d), self.array.dtype)
-
-        def gather(start: int, stop: int) -> None:
-            array[start:stop] = self.array[indices[start:stop]]
-
-        _parallel.split(gather, len(indices), len(indices) * 4 * _cost.exact(self.d), self.threads)
+        gather = partial(self.kernel.gather, indices, array)
+        _parallel.split(gather, len(indices), len(indices) * 2 * _cost.exact(self.d), self.threads)
         if weights is None and self.weights is not None:
             weights = self.weights[indices]
-        return DenseRows(array, weights, self.threads)
+        return self.like(array, weights)
+
+    def like(self, array: Array, weights: Array | None = None) -> DenseRows:
+        """Other rows, to be treated as these are."""
+        return DenseRows(array, weights, self.threads, self.unit)
 
     def screen(self, centers: Array, precision: int) -> Screen:
         """Prepare centres for one of many passes."""

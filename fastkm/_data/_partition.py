@@ -32,7 +32,7 @@ class Partition:
         kernels = _kernels.active
         self.rows = rows
         self.centers = centers
-        self.tally = kernels.Tally(centers)
+        self.tally = kernels.Tally(centers, rows.unit)
         self._labels = kernels.Labels(rows.kernel)
         self._skipper: Bounds | Teams = kernels.Bounds(self._labels)
         self._moves_in_teams = 0
@@ -85,7 +85,7 @@ class Partition:
             before = np.concatenate([before, np.full_like(added, np.nan)])
         numbers = np.full(len(self.centers), len(centers), np.int32)
         numbers[kept] = np.arange(len(kept))
-        tally = kernels.Tally(centers)
+        tally = kernels.Tally(centers, rows.unit)
         tally.inherit(self.tally, kept)
         labels = self._labels if in_place else kernels.Labels(rows.kernel)
         rows.split(partial(labels.inherit, self._labels, numbers), 1)
@@ -110,7 +110,9 @@ class Partition:
     def farthest(self, count: int) -> Array:
         """Up to `count` rows that lie off their centres, farthest first and one a cluster."""
         task = partial(self._labels.farthest, self.centers)
-        squares, indices = map(np.array, zip(*self.rows.split(task, _cost.exact(self.rows.d)), strict=True))
+        squares, indices = map(
+            np.array, zip(*self.rows.split(task, _cost.exact(self.rows.d)), strict=True)
+        )
         indices = np.take_along_axis(indices, squares.argmax(axis=0)[None], axis=0)[0]
         squares = squares.max(axis=0)
         order = np.lexsort((indices, -squares))[:count]
@@ -120,7 +122,11 @@ class Partition:
         k, d = len(self.centers), self.rows.d
         self._full_cycles = _cost.scoring(self.precision, k, d)
         self._cycles = self._full_cycles / 2
-        self._small = self.rows.n * self._full_cycles < _parallel.SHORTEST_TASK / 4 and self.precision != _cost.BYTES and isinstance(self._skipper, _kernels.active.Bounds)
+        self._small = (
+            self.rows.n * self._full_cycles < _parallel.SHORTEST_TASK / 4
+            and self.precision != _cost.BYTES
+            and isinstance(self._skipper, _kernels.active.Bounds)
+        )
         self._teams_pay = _cost.teams_pay(self.precision, k, d)
 
     def _keep_teams(self) -> None:
@@ -137,15 +143,21 @@ class Partition:
         counts = parts[0] if len(parts) == 1 else map(sum, zip(*parts, strict=True))
         self.moved, scored, pairs, exact = counts
         listed = pairs / (scored or 1)
-        self._cycles = FILTER_CYCLES + _cost.scoring(self.precision, listed, rows.d) * scored / rows.n
+        self._cycles = (
+            FILTER_CYCLES + _cost.scoring(self.precision, listed, rows.d) * scored / rows.n
+        )
         # The rows that bounds leave are the closer calls, so they count for less.
-        if exact > scored and _cost.too_coarse(self.precision, exact / (scored + rows.n / 4), listed, rows.d):
+        if exact > scored and _cost.too_coarse(
+            self.precision, exact / (scored + rows.n / 4), listed, rows.d
+        ):
             self.precision += 1
             self._set_costs()
         return self._update_sums()
 
     def _update_sums(self) -> int:
-        self.work += CALL_CYCLES + self._cycles * self.rows.n + self.moved * _cost.exact(self.rows.d)
+        self.work += (
+            CALL_CYCLES + self._cycles * self.rows.n + self.moved * _cost.exact(self.rows.d)
+        )
         self._follow(self.moved)
         while self.tally.review():
             self._follow(sum(self.rows.split(partial(self._labels.mark_worn, self.tally), 1)))
@@ -162,7 +174,9 @@ class Partition:
         if tasks < 2:
             self._labels.follow(self.tally, table, 0, rows.n, 0, k)
             return
-        stripes = _parallel.ranges(rows.n, min(moved // (MOVES_PER_STRIPE * k), tasks // 4, MOST_STRIPES))
+        stripes = _parallel.ranges(
+            rows.n, min(moved // (MOVES_PER_STRIPE * k), tasks // 4, MOST_STRIPES)
+        )
         shares = _parallel.ranges(k, -(-min(tasks, rows.threads) // len(stripes)), step=1)
         tables = [table, *np.zeros((len(stripes) - 1, len(table)))]
         arguments = [

@@ -122,7 +122,9 @@ def _numeric(array: Array, name: str) -> Array:
         for (row, column), value in np.ndenumerate(array):
             if isinstance(value, int) and abs(value) > LARGEST_VALUE:
                 raise ValueError(f"{name} has a value too large in row {row}, column {column}.")
-            if isinstance(value, str | bytes | complex | np.complex64) or not hasattr(value, "__float__"):
+            if isinstance(value, str | bytes | complex | np.complex64) or not hasattr(
+                value, "__float__"
+            ):
                 raise TypeError(
                     f"{name} has {value!r} in row {row}, column {column}; the argument must be "
                     "free of strings and hold only numbers."

@@ -2,7 +2,6 @@
 
 cdef enum:
     SEGMENT = 2048  # rows queued at once: few enough to be in cache when their turn comes
-    AHEAD = 24  # short rows between a prefetch and its use
 
 cdef struct Queue:
     Py_ssize_t count
@@ -110,8 +109,7 @@ cdef class Labels(Arena):
     cdef inline void follow_queue(
         self, const Queue* queue, const Sums* sums, const Matrix* x, int32_t low, int32_t high
     ) noexcept nogil:
-        cdef Py_ssize_t r, i, coming
-        cdef Py_ssize_t ahead = 2 + AHEAD * 2 * LINE // (x.d * x.itemsize + 2 * LINE)
+        cdef Py_ssize_t r, i, coming, ahead = rows_ahead(x)
         cdef double weight
         for r in range(queue.count):
             i, coming = queue.rows[r], queue.rows[min(r + ahead, queue.count - 1)]

@@ -130,6 +130,11 @@ cdef inline Matrix as_plain(const Matrix* m, Kind kind) noexcept nogil:
     return plain
 
 
+cdef inline Py_ssize_t rows_ahead(const Matrix* m) noexcept nogil:
+    """How many scattered rows to prefetch ahead, to keep about 48 cache lines in flight."""
+    return 2 + 48 * LINE // (m.d * m.itemsize + 2 * LINE)
+
+
 cdef inline void prefetch_bytes(const char* p, Py_ssize_t size) noexcept nogil:
     cdef const char* last = p + size - 1
     while p < last:

@@ -6,9 +6,6 @@ cdef enum:
     CHUNK = 896  # small buffers share a chunk that malloc serves from its fastest cache
     LARGE = 1 << 20  # from here NumPy allocates, because it asks for huge pages
 
-cdef double TUNE[8]
-TUNE=[24,0,4,5,16,2,0,0]
-def tune(i,v): TUNE[i]=v
 cdef object empty = np.empty
 
 

@@ -89,3 +89,32 @@ cdef class Rows(Arena):
             data.short_origin = <float*>self.zeros(padded(&data.x) * sizeof(float))
             for j in range(data.x.d):
                 data.short_origin[j] = <float>data.origin[j]
+
+    def gather(self, indices, array, Py_ssize_t start, Py_ssize_t stop):
+        """Copy the rows `indices[start:stop]` to those places in `array`."""
+        cdef const Matrix* x = &self.data.x
+        cdef const Py_ssize_t* rows = <Py_ssize_t*>address(indices)
+        cdef char* out = <char*>address(array)
+        cdef Py_ssize_t p, size = x.d * x.itemsize, ahead = rows_ahead(x)
+        with nogil:
+            for p in range(start, stop):
+                prefetch_row(x, rows[min(p + ahead, stop - 1)])
+                memcpy(out + p * size, x.data + rows[p] * x.stride, size)
+
+
+def unit_factors(array, factors, Py_ssize_t start, Py_ssize_t stop):
+    """Write one over each row's length, or zero for a zero row."""
+    cdef Matrix x = matrix_of(array), scaled = x
+    zeros = np.zeros((1, x.d + 2 * PADDING), np.float32 if x.kind == FLOAT32 else np.float64)
+    cdef Matrix origin = matrix_of(zeros)
+    cdef double* out = <double*>address(factors)
+    cdef double square
+    cdef Py_ssize_t i
+    origin.d, scaled.factors = x.d, out
+    with nogil:
+        for i in range(start, stop):
+            out[i], square = 1, exact(&x, i, &origin, 0)
+            if not 1e-280 < square < INFINITY:  # measure again, within float64's range
+                out[i] = 2.0 ** (600 if square < 1 else -600)
+                square = exact(&scaled, i, &origin, 0)
+            out[i] = 0 if square == 0 else out[i] / sqrt(square)

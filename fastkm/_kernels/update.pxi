@@ -76,16 +76,17 @@ cdef class Tally(Arena):
 
     cdef Sums sums
     cdef Py_ssize_t k, d
+    cdef bint unit  # whether centres have length one
     cdef double* errors  # each cluster's weighted squared distances to its mean
     cdef uint8_t* worn
     cdef readonly object table
     cdef readonly Py_ssize_t n_empty
 
-    def __init__(self, centers):
+    def __init__(self, centers, bint unit=False):
         cdef Matrix c = matrix_of(centers)
         cdef Py_ssize_t k, j, width = round_up(c.d, DOUBLE_LANES)
         cdef double* anchors = <double*>self.take(c.n * width * sizeof(double))
-        self.k, self.d = c.n, c.d
+        self.k, self.d, self.unit = c.n, c.d, unit
         self.table = aligned_zeros(c.n * (width + STATS))
         self.sums = Sums(<double*>address(self.table), anchors, width)
         self.errors = <double*>self.zeros(c.n * sizeof(double))
@@ -155,6 +156,8 @@ cdef class Tally(Arena):
                 if stride != 1:
                     point = point + beyond * (point - read_doubles(&old, k, j))
                 store(mean + j, point)
+            if self.unit and not scale_to_unit(mean, self.d):
+                continue
             write_row(&new, k, mean)
             shift += exact(&old, k, &new, k)
         return moved, shift
@@ -221,6 +224,21 @@ cdef aligned_zeros(Py_ssize_t size):
     array = np.zeros(size + per_line)
     cdef Py_ssize_t first = -<size_t>address(array) % LINE // sizeof(double)
     return array[first:first + size]
+
+
+cdef bint scale_to_unit(double* values, Py_ssize_t d) noexcept nogil:
+    """Return False where the values have no direction."""
+    cdef Vector[double] part, sums = broadcast(<double>0)
+    cdef Py_ssize_t j
+    for j from 0 <= j < d by DOUBLE_LANES:
+        part = leading(load(values + j), d - j)
+        sums = sums + part * part
+    cdef double length = sqrt(total(sums))
+    if length < 1e-100:
+        return False
+    for j in range(d):
+        values[j] /= length
+    return True
 
 
 cdef void write_row(const Matrix* m, Py_ssize_t k, const double* values) noexcept nogil:

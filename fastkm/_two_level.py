@@ -1,0 +1,70 @@
+"""Many centres at a fraction of the cost: districts of rows, each clustered on its own."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from . import _parallel
+from ._data import DenseRows, Partition
+from ._lloyd import StoppingRule, lloyd
+from ._sampling import sample
+from ._seeding import kmeans_plusplus
+from ._settings import generator
+from ._types import Array, Generator
+
+ROWS_PER_DISTRICT = 128  # that place the districts
+ROWS_PER_SEED = 8
+REDRAWS = 2  # of the borders; each lets rows cross the old ones, and wins back distortion
+STOP = StoppingRule(max_iter=3, tol=1e-3, stride=1.6)
+
+
+def two_level(rows: DenseRows, k: int, rng: Generator) -> Array:
+    """k centres, each trained only against those in its district."""
+    n_districts = math.isqrt(k)
+    coarse = _cluster(sample(rows, ROWS_PER_DISTRICT * n_districts, rng), n_districts, rng)
+    coarse = Partition(rows, coarse.centers)
+    row_district, center_district = (
+        coarse.labels,
+        np.repeat(np.arange(n_districts), _allot(coarse, k)),
+    )
+    centers, labels = coarse.centers[center_district], np.zeros(rows.n, np.int32)
+    alone = rows.on_one_thread()
+
+    def train(members: Array, own: Array, seed: int | None) -> None:
+        if len(members) and len(own) and (local := alone.subset(members)).total_weight > 0:
+            start = None if seed is not None else centers[own]
+            partition = _cluster(local, len(own), generator(seed or 0), start)
+            centers[own], labels[members] = partition.centers, own[partition.labels]
+
+    for redraw in range(1 + REDRAWS):
+        if redraw:
+            center_district = _cluster(rows.like(centers.copy()), n_districts, rng).labels
+            row_district = center_district[labels]
+        seeds = [None] * n_districts if redraw else rng.integers(2**63, size=n_districts)
+        groups = _groups(row_district, n_districts), _groups(center_district, n_districts)
+        largest_first = sorted(zip(*groups, seeds, strict=True), key=lambda task: -len(task[0]))
+        _parallel.run(train, largest_first, rows.threads)
+    return centers
+
+
+def _cluster(rows: DenseRows, k: int, rng: Generator, start: Array | None = None) -> Partition:
+    if start is None:
+        part = sample(rows, ROWS_PER_SEED * k, rng)
+        start = part.take(kmeans_plusplus(part, k, rng, trials=2))
+    partition = Partition(rows, start)
+    lloyd(partition, STOP)
+    return partition
+
+
+def _allot(districts: Partition, k: int) -> Array:
+    """One centre each, and the rest by the geometric mean of weight and error."""
+    claims = np.sqrt(districts.tally.cluster_errors) * np.sqrt(districts.tally.weights)
+    shares = (claims if claims.any() else districts.tally.weights).cumsum()
+    return 1 + np.diff(np.rint(shares / shares[-1] * (k - len(claims))).astype(np.intp), prepend=0)
+
+
+def _groups(districts: Array, count: int) -> list[Array]:
+    order = districts.astype(np.uint16).argsort(kind="stable")  # a radix sort, at this width
+    return np.split(order, np.bincount(districts, minlength=count).cumsum()[:-1])
