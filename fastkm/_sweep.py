@@ -79,12 +79,14 @@ def sweep(
         starts = ((curve[k].centers, converge or k == chosen) for k in wanted)
         models, scores = {}, []
         for solution in _curve.finish(rows, starts, settings, rng, progress):
-            model = KMeans(len(solution.centers), **kmeans_params)
-            model._adopt(solution, rows)
+            k = len(solution.centers)
+            model = KMeans(k, **kmeans_params)
+            # Too few distinct rows deserve one warning, not one for each K.
+            model._adopt(solution if k == wanted[-1] else solution._replace(n_empty=0), rows)
             if callable(criterion):
                 scores.append(_checked_score(criterion(model, X), model))
             del model.labels_  # they would take rows times K of memory
-            models[len(solution.centers)] = model
+            models[k] = model
 
         if callable(criterion):
             verdict = _criteria.highest(name, wanted, np.array(scores))

@@ -60,8 +60,9 @@ def test_one_column_is_solved_exactly():
 
 def test_more_clusters_than_distinct_rows_warns():
     X = noise(3, 2).repeat(10, axis=0)
-    with pytest.warns(UserWarning, match="distinct"):
+    with pytest.warns(UserWarning, match="distinct") as caught:
         result = sweep(X, range(1, 7), random_state=0)
+    assert len(caught) == 1
     assert result.distortions[2:].tolist() == [0] * 4
     assert result.best_k == 3
 
@@ -89,7 +90,7 @@ def test_memory_does_not_grow_with_the_number_of_k():
     X, peaks = noise(400_000, 2), []
     for first in (21, 1):
         tracemalloc.start()
-        sweep(X, range(first, 25), random_state=0)
+        sweep(X, range(first, 25), random_state=0, n_threads=1)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < peaks[0] + 8 * len(X)
