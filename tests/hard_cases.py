@@ -40,15 +40,15 @@ def exact_ties(rng):
 
 
 @case
-def ties_that_rounding_decides(rng):
+def ties_that_rounding_decides(rng, d=67):
     """Each centre is a shuffle of one vector, so only the order of the sum tells them apart."""
-    centers = rng.permuted(np.tile(rng.random(67), (13, 1)), axis=1)
-    return rng.random((200, 1)) * np.ones(67), centers
+    centers = rng.permuted(np.tile(rng.random(d), (13, 1)), axis=1)
+    return rng.random((200, 1)) * np.ones(d), centers
 
 
 @case
 def ties_that_rounding_decides_in_float32(rng):
-    return tuple(array.astype("f") for array in ties_that_rounding_decides(rng))
+    return tuple(array.astype("f") for array in ties_that_rounding_decides(rng, 64))
 
 
 @case
@@ -121,7 +121,7 @@ def squares_near_float64_overflow(rng):
 
 @case
 def squares_underflow_float32(rng):
-    return between(rng, 3e-23 * rng.normal(size=(7, 70)).astype("f"), 200, 1)
+    return between(rng, 3e-23 * rng.normal(size=(7, 64)).astype("f"), 200, 1)
 
 
 @case

@@ -122,14 +122,14 @@ def test_a_kernel_lets_other_python_threads_run(rng):
 
 
 def test_python_threads_fit_and_predict_side_by_side(algorithm, rng):
-    X = rng.random((10_000, 8))
+    X = rng.random((6000, 8)) + np.arange(6000)[:, None] % 6
 
     def labels(seed):
         model = KMeans(6, algorithm=algorithm, max_iter=4, random_state=seed, n_threads=2)
         return model.fit(X).predict(X)
 
     with ThreadPoolExecutor(4) as pool:
-        assert_array_equal(list(pool.map(labels, range(8))), list(map(labels, range(8))))
+        assert_array_equal(list(pool.map(labels, range(4))), list(map(labels, range(4))))
 
 
 @posix

@@ -56,7 +56,7 @@ def test_a_creeping_border_takes_each_row_as_it_passes(precision, rng, step):
     follow(X, [on_a_line([-0.7 + i * step, 1.3 + i * step], 3) for i in range(12)])
 
 
-@pytest.mark.parametrize("offset", [1e2, 1e3, 1e7])
+@pytest.mark.parametrize("offset", [1e2, 1e3, 1e7, 3e7, 1e8])
 def test_bounds_include_the_error_of_the_screen(precision, rng, offset):
     X, _ = hard_cases.off_origin(on_a_line(offset + rng.uniform(-2, 2, 150)), np.empty(0))
     follow(X, [on_a_line([0, offset - 1 + shift, offset + 1 + shift]) for shift in np.r_[0:1:12j]])
@@ -74,6 +74,11 @@ def test_a_centre_comes_from_afar_while_the_nearest_backs_away(precision, rng):
     for back, near in [(0, 1), (1, 0), (0.5, 0.5)]:
         ways = np.r_[0:9:4j, 9.5:10.2:15j]
         follow(X, [on_a_line([-1 - back * way, 11 - near * way]) for way in ways])
+
+
+def test_a_centre_that_leaps_just_past_its_rival_loses_its_rows(precision, rng):
+    X = on_a_line(rng.uniform(-0.01, 0.01, 200))
+    follow(X, [on_a_line([own, 11]) for own in (-1, -1, -11.1)])
 
 
 def test_renumbering_gives_tied_rows_to_the_new_first(precision):
