@@ -98,7 +98,14 @@ def as_frame(X: Any) -> Any:
 def _labels(model: KMeans, X: Any, n: int) -> Array:
     """A model from a sweep, or from centres, has no labels: X must then be in its units."""
     if not hasattr(model, "labels_"):
-        return model.predict(X)
+        labels = model.predict(X)
+        sizes = np.bincount(labels, minlength=len(model.cluster_centers_))
+        if not np.array_equal(sizes, getattr(model, "cluster_sizes_", sizes)):
+            raise ValueError(
+                "A model from a sweep keeps no labels, so summary needs the rows that were swept. "
+                "For other units, first fit KMeans(k, init=model.cluster_centers_) on those rows."
+            )
+        return labels
     if len(model.labels_) != n:
         raise ValueError(
             f"X has {n} rows, but the model was fitted on {len(model.labels_)}: summary needs "

@@ -55,6 +55,13 @@ def test_summary_of_a_model_without_labels_predicts_them():
     assert np.isnan(found.means[1:]).all()
 
 
+def test_summary_of_a_swept_model_refuses_other_units():
+    swept = sweep(X, [3], random_state=0)[3]
+    assert summary(swept, X).sizes.tolist() == [50, 50, 50]
+    with pytest.raises(ValueError, match="rows that were swept"):
+        summary(swept, X * 10 + 150)
+
+
 def test_summary_names_what_is_wrong(model):
     with pytest.raises(ValueError, match="X has 10 rows, but the model was fitted on 150"):
         summary(model, X[:10])
