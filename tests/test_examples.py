@@ -1,0 +1,50 @@
+"""Every script in examples/ runs, and shows what it sets out to show."""
+
+import os
+import re
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+
+import fastkm
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@cache
+def output_of(name):
+    """Run a script without arguments, in an empty folder, with the fastkm under test."""
+    paths = [str(Path(fastkm.__file__).parents[1]), os.environ.get("PYTHONPATH", "")]
+    env = {**os.environ, "MPLBACKEND": "Agg", "PYTHONPATH": os.pathsep.join(filter(None, paths))}
+    with TemporaryDirectory() as folder:
+        command = [sys.executable, EXAMPLES / name]
+        done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.glob("*.py")))
+def test_example_runs_and_prints(name):
+    assert output_of(name).strip()
+
+
+def test_choose_k_finds_one_elbow_and_declines_the_other():
+    assert re.search("clear elbow at K = 5.*No structure", output_of("choose_k.py"), re.DOTALL)
+
+
+def test_t_shirts_have_no_elbow_and_five_sizes_fit_more_customers():
+    output = output_of("t_shirts.py")
+    three, five = map(int, re.findall(r"L fits (\d+)%", output))
+    assert output.startswith("No structure")
+    assert "height (cm)" in output
+    assert three < five
+
+
+def test_restarts_and_the_default_escape_the_local_optimum():
+    stuck, restarted, default = map(float, re.findall(r"J = (\S+)", output_of("local_optimum.py")))
+    assert stuck > 2 * restarted
+    assert default <= restarted
