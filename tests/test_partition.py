@@ -66,7 +66,7 @@ def test_bounds_include_the_error_of_the_screen(precision, rng, offset):
 def test_bounds_hold_at_the_ends_of_their_own_range(precision, rng, scale):
     X = on_a_line(scale * rng.uniform(0, 20, 300))
     steps = rng.normal(0, 0.03, (25, 4)) * (rng.random((25, 4)) < 0.3)
-    follow(X, [on_a_line(scale * at) for at in [2, 7, 13, 18] + steps.cumsum(axis=0)])
+    follow(X, [on_a_line(scale * at) for at in np.r_[2, 7, 13, 18] + steps.cumsum(axis=0)])
 
 
 def test_a_centre_comes_from_afar_while_the_nearest_backs_away(precision, rng):
