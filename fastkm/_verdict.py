@@ -171,7 +171,9 @@ def _bends(evidence: Evidence, scores: Array) -> Iterator[Bend]:
     for i in found[np.argsort(-scores[found], kind="stable")][:MOST_BENDS]:
         k = int(evidence.ks[i])
         bend = Bend(k, float(scores[i]), evidence.depths(k))
-        if bend.has_valleys or evidence.distortions[i] >= evidence.cloud.blur:  # not the grid's
+        # The curve always bends sharply where clusters become as small as the grid's cells.
+        on_grid = evidence.distortions[i] < evidence.cloud.blur
+        if not on_grid or bend.margin >= SHARP_CREDIT + CLEAR_MARGIN:
             yield bend
 
 

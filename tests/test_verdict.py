@@ -116,6 +116,11 @@ def test_weights_decide_which_rows_form_clusters():
     assert judge(blobs(grid(2)), sample_weight=np.arange(400) < 300).best_k == 3
 
 
+def test_the_marks_of_a_rating_scale_are_not_clusters():
+    tables = (np.random.default_rng(seed).integers(1, 6, (2000, 1)) for seed in range(40))
+    assert {judge(X, range(1, 6)).best_k for X in tables} == {None}
+
+
 def test_a_table_of_frequencies_reads_as_its_rows():
     values, counts = np.unique(blobs([[0], [7]], 500).round(), return_counts=True)
     assert judge(values[:, None], range(1, 9), sample_weight=counts).best_k == 2
