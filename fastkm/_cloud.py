@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._data import DenseRows
+from ._data import Rows
 from ._types import Array, Generator
 
 MOST_VALUES = 1 << 22  # held as a dense array: more sees smaller clusters among wide rows
@@ -25,7 +25,7 @@ class Cloud(NamedTuple):
     blur: float  # the squared distance that the spreading adds, on average
 
     @classmethod
-    def of(cls, sample: DenseRows, rng: Generator) -> Cloud:
+    def of(cls, sample: Rows, rng: Generator) -> Cloud:
         points, weights = values(sample)
         steps, all_rounded, has_ties = _rounding(points)
         if all_rounded and are_counts(weights):
@@ -39,7 +39,7 @@ class Cloud(NamedTuple):
         return cls(points, weights / weights.mean(), float(steps @ steps) / 12)
 
 
-def values(sample: DenseRows) -> tuple[Array, Array]:
+def values(sample: Rows) -> tuple[Array, Array]:
     """The coordinates and weights of a sample's rows that have weight, or of as many as fit."""
     weights = np.ones(sample.n) if sample.weights is None else sample.weights
     kept = np.flatnonzero(weights)

@@ -10,7 +10,7 @@ import numpy as np
 
 from . import _curve
 from ._cloud import are_counts, values
-from ._data import DenseRows, Partition, as_rows
+from ._data import Partition, Rows, as_rows
 from ._sampling import WORTH_SAMPLING, sample
 from ._types import Array, Generator
 from ._verdict import RUNNERS_UP, Verdict
@@ -28,19 +28,19 @@ CLEAR_LEAD = 0.05  # of the scores' range, over the next peak
 class Fits(NamedTuple):
     """The clusterings to be scored."""
 
-    rows: DenseRows
+    rows: Rows
     ks: list[int]
     centers: Sequence[Array]
     distortions: Array
 
     @classmethod
-    def of(cls, rows: DenseRows, models: Collection[KMeans]) -> Fits:
+    def of(cls, rows: Rows, models: Collection[KMeans]) -> Fits:
         centers = [model.cluster_centers_ for model in models]
         distortions = np.array([model.distortion_ for model in models])
         return cls(rows, [len(c) for c in centers], centers, distortions)
 
 
-def observations(rows: DenseRows) -> float:
+def observations(rows: Rows) -> float:
     """Whole weights count rows. Others are worth Kish's effective sample size."""
     weights = rows.weights
     if weights is None or are_counts(weights):

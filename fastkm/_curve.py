@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import _fit
-from ._data import DenseRows, Partition
+from ._data import Partition, Rows
 from ._fit import Solution
 from ._lloyd import Outcome, StoppingRule, lloyd
 from ._order import number_in_order
@@ -32,7 +32,7 @@ class Point(NamedTuple):
 Curve = dict[int, Point]
 
 
-def whole(rows: DenseRows) -> Partition:
+def whole(rows: Rows) -> Partition:
     """One cluster, centred on the mean."""
     partition = Partition(rows, rows.take(np.zeros(1, np.intp)))
     partition.move(partition.tally.means(partition.centers)[0])
@@ -50,7 +50,7 @@ def resize(partition: Partition, k: int, rng: Generator, stop: StoppingRule = RO
     return partition
 
 
-def trace(rows: DenseRows, ks: list[int], rng: Generator, stop: StoppingRule = ROUGH) -> Curve:
+def trace(rows: Rows, ks: list[int], rng: Generator, stop: StoppingRule = ROUGH) -> Curve:
     """Go up through `ks` and down again, keeping the better clustering at each."""
     curve: Curve = {}
     partition = whole(rows)
@@ -68,7 +68,7 @@ def trace(rows: DenseRows, ks: list[int], rng: Generator, stop: StoppingRule = R
 
 
 def finish(
-    rows: DenseRows,
+    rows: Rows,
     starts: Iterable[tuple[Array, bool]],
     settings: Settings,
     rng: Generator,

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import _parallel
-from ._data import DenseRows, Partition, _cost, as_centers
+from . import _effort, _parallel
+from ._data import Partition, Rows, _cost, as_centers
 from ._line import optimal_centers
-from ._lloyd import Outcome, StoppingRule, lloyd
+from ._lloyd import Outcome, lloyd
 from ._order import lexicographic, number_in_order
 from ._progress import Progress
 from ._sampling import sample, summary
-from ._search import breathe, polish
+from ._search import search
 from ._seeding import kmeans_plusplus
 from ._settings import Settings, generator
 from ._two_level import two_level
@@ -36,32 +36,10 @@ class Solution(NamedTuple):
         return cls(p.centers, p.labels, p.tally.sizes, p.inertia, p.tally.n_empty, *outcome)
 
 
-class Effort(NamedTuple):
-    """How hard to search. More of anything gives a lower distortion, later."""
-
-    share: float  # of the rows in the sample, within the next two limits
-    rows_per_cluster: tuple[int, int]
-    passes: float  # over all rows, whose cost the search may spend
-    cycles: float  # that it may spend besides: small tables get more than their share
-    patience: int
-    stop: StoppingRule  # between the search's moves
+Recipe = Callable[[Rows, Settings, Generator, Progress], Solution]
 
 
-EFFORTS = {
-    "fast": Effort(0, (24, 256), 0.5, 0, 1, StoppingRule(3, 1e-3, stride=1.6)),
-    "auto": Effort(1 / 16, (48, 1024), 8, 3e6, 6, StoppingRule(8, 1e-4)),
-    "best": Effort(1 / 4, (512, 4096), 100, 1e9, 200, StoppingRule(30, 1e-5)),
-}
-FEWEST_SAMPLED = 1024
-MANY_OPTIMA = 8  # clusters, from which a small table gets the search's extra cycles in full
-FAST_STOP = StoppingRule(3, 1e-4, stride=1.6)
-FEWEST_FOR_TWO_LEVELS = 512
-TWO_LEVEL_ROWS = 96
-
-Recipe = Callable[[DenseRows, Settings, Generator, Progress], Solution]
-
-
-def fit(rows: DenseRows, settings: Settings) -> Solution:
+def fit(rows: Rows, settings: Settings) -> Solution:
     """The solution of lowest inertia over all starts."""
     rows.require(settings.k)
     init, algorithm = settings.init, settings.algorithm
@@ -77,9 +55,9 @@ def fit(rows: DenseRows, settings: Settings) -> Solution:
         return _restart(recipe, starts, rows, settings, progress)
 
 
-def one_column_optimum(rows: DenseRows, k: int) -> Array | None:
+def one_column_optimum(rows: Rows, k: int) -> Array | None:
     """The best possible centres, where there is one column and it is within the solver's limit."""
-    if rows.d > 1 or k == 1 or rows.unit:
+    if rows.d > 1 or k == 1 or rows.unit or rows.sparse:
         return None
     rows.inertia(rows.take(np.zeros(1, np.intp)))  # refuses what is not finite
     centers = optimal_centers(rows.array[:, 0], rows.weights, k)
@@ -87,13 +65,13 @@ def one_column_optimum(rows: DenseRows, k: int) -> Array | None:
 
 
 def _restart(
-    recipe: Recipe, starts: int, rows: DenseRows, settings: Settings, progress: Progress
+    recipe: Recipe, starts: int, rows: Rows, settings: Settings, progress: Progress
 ) -> Solution:
     rng = generator(settings.random_state)
     if starts == 1:
         return recipe(rows, settings, rng, progress)
     rngs = [rng, *map(generator, rng.integers(2**63, size=starts - 1))]
-    cycles = rows.n * _cost.scoring(_cost.SINGLE, settings.k, rows.d)
+    cycles = rows.n * _cost.scoring(_cost.SINGLE, settings.k, rows.width)
     if _parallel.suits_one_thread_each(cycles, rows.threads) and not callable(settings.init):
         alone = rows.on_one_thread()
         tasks = [(alone, settings, own, progress) for own in rngs]
@@ -102,60 +80,52 @@ def _restart(
     return min(solutions, key=lambda found: found.inertia)
 
 
-def _textbook(rows: DenseRows, settings: Settings, rng: Generator, progress: Progress) -> Solution:
+def _textbook(rows: Rows, settings: Settings, rng: Generator, progress: Progress) -> Solution:
     return _converge(rows, _seed(rows, rows, settings, rng), settings, progress)
 
 
-def _search(rows: DenseRows, settings: Settings, rng: Generator, progress: Progress) -> Solution:
+def _search(rows: Rows, settings: Settings, rng: Generator, progress: Progress) -> Solution:
     """Search on a summary of the rows, then converge on all of them."""
-    effort = EFFORTS[settings.algorithm]
-    fewest, most = (per_cluster * settings.k for per_cluster in effort.rows_per_cluster)
-    size = max(min(int(effort.share * rows.n), most), fewest, FEWEST_SAMPLED)
-    part = summary(rows, size, settings.k, rng)
-    partition = _explore(
-        rows, Partition(part, _seed(rows, part, settings, rng)), settings, rng, progress
-    )
-    if part is not rows:
+    size = _effort.EFFORTS[settings.algorithm].sample_size(rows.n, settings.k)
+    partition = _explore(rows, summary(rows, size, settings.k, rng), settings, rng, progress)
+    if partition.rows is not rows:
         partition = Partition(rows, _in_order(partition.centers, settings))
     return _finish(partition, settings, progress)
 
 
-def _fast(rows: DenseRows, settings: Settings, rng: Generator, progress: Progress) -> Solution:
-    """A few iterations on a small sample, a few on a larger one, and one pass for the labels."""
-    k, stop = settings.k, progress.phase("training", FAST_STOP)
-    stop = stop._replace(max_iter=min(stop.max_iter, settings.stop.max_iter))
-    small, large = (max(per * k, FEWEST_SAMPLED) for per in EFFORTS["fast"].rows_per_cluster)
-    if k >= FEWEST_FOR_TWO_LEVELS and isinstance(settings.init, str):
-        centers = two_level(sample(rows, TWO_LEVEL_ROWS * k, rng), k, rng)
+def _fast(rows: Rows, settings: Settings, rng: Generator, progress: Progress) -> Solution:
+    """A short search on a small sample, a few iterations on a larger one, and one pass to label."""
+    k, n_iter = settings.k, min(_effort.TRAINING.max_iter, settings.stop.max_iter)
+    stop = progress.phase("training", _effort.TRAINING._replace(max_iter=n_iter))
+    if k >= _effort.FEWEST_FOR_TWO_LEVELS and isinstance(settings.init, str):
+        centers = two_level(sample(rows, _effort.TWO_LEVEL_ROWS * k, rng), k, rng)
     else:
-        part = sample(rows, small, rng)
-        partition = Partition(part, _seed(rows, part, settings, rng, trials=3))
-        partition = _explore(rows, partition, settings, rng, progress)
+        part = sample(rows, _effort.EFFORTS["fast"].sample_size(rows.n, k), rng)
+        partition = _explore(rows, part, settings, rng, progress)
         if part is rows:
             return _finish(partition, settings, progress)
-        partition = Partition(sample(rows, max(large, rows.n // 128), rng), partition.centers)
+        part = sample(rows, max(_effort.TRAINING_ROWS * k, rows.n // 128), rng)
+        partition = Partition(part, partition.centers)
         lloyd(partition, stop)
         centers = partition.tally.means(partition.centers)[0]
-    partition = Partition(rows, _in_order(centers, settings))
-    solution = _finish(partition, settings._replace(stop=stop._replace(max_iter=0)), progress)
-    return solution._replace(n_iter=stop.max_iter)
+    settings = settings._replace(stop=stop._replace(max_iter=0))
+    return _converge(rows, _in_order(centers, settings), settings, progress)._replace(n_iter=n_iter)
 
 
 def _explore(
-    rows: DenseRows, partition: Partition, settings: Settings, rng: Generator, progress: Progress
+    rows: Rows, part: Rows, settings: Settings, rng: Generator, progress: Progress
 ) -> Partition:
-    effort, k = EFFORTS[settings.algorithm], settings.k
+    """Seed and search on `part`, for a time that suits all `rows`."""
+    effort, k = _effort.EFFORTS[settings.algorithm], settings.k
+    partition = Partition(part, _seed(rows, part, settings, rng, effort.trials))
+    if settings.algorithm == "fast" and not isinstance(settings.init, str):
+        return partition  # cluster i descends from centre i
     stop = progress.phase("searching", effort.stop)
-    lloyd(partition, stop)
-    budget = effort.passes * rows.n * _cost.scoring(partition.precision, k, rows.d)
-    budget += effort.cycles * min((k - 1) / MANY_OPTIMA, 1) ** 2 - partition.work
-    if budget <= 0 or not (isinstance(settings.init, str) or settings.algorithm == "best"):
-        return partition
-    polish(partition, stop)
-    return breathe(partition, stop, rng, budget, effort.patience)
+    budget = effort.budget(rows.n * _cost.scoring(partition.precision, k, rows.width), k)
+    return search(partition, stop, rng, budget, effort.patience)
 
 
-def _converge(rows: DenseRows, centers: Array, settings: Settings, progress: Progress) -> Solution:
+def _converge(rows: Rows, centers: Array, settings: Settings, progress: Progress) -> Solution:
     return _finish(Partition(rows, centers), settings, progress)
 
 
@@ -176,7 +146,7 @@ def _in_order(centers: Array, settings: Settings) -> Array:
 
 
 def _seed(
-    rows: DenseRows, part: DenseRows, settings: Settings, rng: Generator, trials: int | None = None
+    rows: Rows, part: Rows, settings: Settings, rng: Generator, trials: int | None = None
 ) -> Array:
     """First centres from `part`. A user's callable sees all `rows`."""
     init, k = settings.init, settings.k
@@ -189,7 +159,7 @@ def _seed(
     return _given(rows, init, k)
 
 
-def _given(rows: DenseRows, init: object, k: int) -> Array:
+def _given(rows: Rows, init: object, k: int) -> Array:
     centers = as_centers(init, "init", rows.dtype)
     if centers.shape != (k, rows.d):
         what = f"clusters {k}" if len(centers) != k else f"features of the data {rows.d}"

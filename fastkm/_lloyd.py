@@ -25,7 +25,7 @@ class Outcome(NamedTuple):
 def lloyd(partition: Partition, stop: StoppingRule) -> Outcome:
     """Move every centre to its rows' mean and assign every row, until the rule is met."""
     refill(partition)
-    negligible = stop.tol and stop.tol * partition.tally.variance()
+    negligible = stop.tol and stop.tol * partition.variance
     for n_iter in range(1, stop.max_iter + 1):
         centers, shift = partition.tally.means(partition.centers, stop.stride)
         if shift == 0:
@@ -33,21 +33,21 @@ def lloyd(partition: Partition, stop: StoppingRule) -> Outcome:
         moved = partition.move(centers)
         if stop.watch:
             stop.watch(partition)
-        if partition.tally.n_empty and refill(partition):
+        if partition.tally.n_empty:
+            refill(partition)
+            if partition.tally.n_empty:  # every row is on a centre
+                return Outcome(n_iter, converged=True)
             moved = 1
         elif shift <= negligible:
             return Outcome(n_iter, converged=True)
     return Outcome(stop.max_iter, converged=stop.max_iter > 0 and not moved)
 
 
-def refill(partition: Partition) -> bool:
-    """Put the centres of empty clusters on the farthest rows; return whether any row moved."""
-    changed = False
+def refill(partition: Partition) -> None:
+    """Put the centres of empty clusters on the farthest rows."""
     while partition.tally.n_empty:
         farthest = partition.farthest(partition.tally.n_empty)
         centers = partition.centers.copy()
         centers[np.flatnonzero(partition.tally.weights == 0)[: len(farthest)]] = farthest
         if not len(farthest) or not partition.move(centers):
-            break  # fewer distinct rows than clusters
-        changed = True
-    return changed
+            return  # fewer distinct rows than clusters

@@ -16,7 +16,7 @@ GRID_BITS = 30  # below the data's spread: far finer than a cluster, far coarser
 def number_in_order(partition: Partition, outcome: Outcome, stop: StoppingRule) -> Outcome:
     """Sort the centres. Tied rows then change sides, so the iterations may have to go on."""
     while True:
-        order = lexicographic(partition.centers, partition.tally.variance())
+        order = lexicographic(partition.centers, partition.variance)
         if order.tolist() == list(range(len(order))):
             return outcome
         if not partition.edit(order, in_place=True).moved:

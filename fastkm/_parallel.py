@@ -1,4 +1,4 @@
-"""The only thread pool. The caller works too, so calls may nest and Ctrl-C is seen between tasks."""
+"""The only thread pool. The caller works too, so calls nest and Ctrl-C is seen between tasks."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ._types import Array
 T = TypeVar("T")
 
 # Work is estimated in processor cycles.
-SHORTEST_TASK = 150_000  # waking a thread costs about this much
+SHORTEST_TASK = 350_000  # waking a thread costs about this much
 LONGEST_TASK = 200_000_000  # bounds the wait for Ctrl-C
 TASKS_PER_THREAD = 6  # more evens out the load, and holds the GIL more often
 MOST_FIXED_TASKS = 128
@@ -26,18 +26,18 @@ class _Job(Generic[T]):
     """Tasks that any number of threads claim one by one."""
 
     def __init__(self, task: Callable[..., T], arguments: Sequence[tuple[Any, ...]]) -> None:
-        self.task = task
-        self.waiting = list(enumerate(arguments))[::-1]
+        # Held only here, so a job that a sleeping thread has yet to see keeps no arrays alive.
+        self.waiting = [(i, task, each) for i, each in enumerate(arguments)][::-1]
         self.done: SimpleQueue[tuple[int, T | BaseException]] = SimpleQueue()
 
     def work(self, caught: type[BaseException]) -> None:
         while True:
             try:
-                index, arguments = self.waiting.pop()
+                index, task, arguments = self.waiting.pop()
             except IndexError:
                 return
             try:
-                self.done.put((index, self.task(*arguments)))
+                self.done.put((index, task(*arguments)))
             except caught as error:
                 self.done.put((index, error))
 
@@ -123,7 +123,7 @@ def split(
 
 def suits_one_thread_each(cycles: float, threads: int) -> bool:
     """Whether jobs with steps this long are too short to split, yet mostly free of the GIL."""
-    return threads > 1 and SHORTEST_TASK / 3 < cycles < min(8 * threads, 64) * SHORTEST_TASK
+    return threads > 1 and SHORTEST_TASK / 6 < cycles < min(8 * threads, 64) * SHORTEST_TASK
 
 
 def default_threads() -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NoReturn, Self
 
 from ._data import Partition
 from ._lloyd import StoppingRule
@@ -15,7 +15,7 @@ class Progress:
     """Counts passes, and shows the phase and the current J. Silent unless `verbose`."""
 
     def __init__(self, verbose: bool) -> None:
-        self.bar: tqdm[None] | None = None
+        self.bar: tqdm[NoReturn] | None = None
         if verbose:
             from tqdm import tqdm
 
@@ -32,7 +32,7 @@ class Progress:
         """Start a phase; return `stop` with its iterations reporting here."""
         if self.bar is None:
             return stop
-        self.bar.set_description(name, refresh=False)
+        self.bar.set_description_str(name, refresh=False)
         return stop._replace(watch=self._show)
 
     def _show(self, partition: Partition) -> None:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from . import _kernels
-from ._data import DenseRows
+from ._data import Rows
 from ._seeding import Seeds, kmeans_plusplus
 from ._types import Generator
 
@@ -16,7 +16,7 @@ SCOUTS_PER_CENTER = 8  # rows that place the rough centres for a summary
 LIFT_CYCLES = 2
 
 
-def sample(rows: DenseRows, size: int, rng: Generator) -> DenseRows:
+def sample(rows: Rows, size: int, rng: Generator) -> Rows:
     """About `size` rows drawn by weight, with the same total weight; `rows` itself if small."""
     if rows.n <= WORTH_SAMPLING * size:
         return rows
@@ -30,7 +30,7 @@ def sample(rows: DenseRows, size: int, rng: Generator) -> DenseRows:
     return rows.subset(indices, counts * (potential.total() / size))
 
 
-def summary(rows: DenseRows, size: int, k: int, rng: Generator) -> DenseRows:
+def summary(rows: Rows, size: int, k: int, rng: Generator) -> Rows:
     """Like `sample`, but a small distant group is sure to be in it. It costs a pass.
 
     Half of the draws go by squared distance to k rough centres, and weigh less to match.

@@ -48,44 +48,54 @@ def shrink(partition: Partition, count: int, rng: Generator, noise: float = 0) -
     return partition.edit(kept.nonzero()[0])
 
 
-def breathe(
+def search(
     partition: Partition, stop: StoppingRule, rng: Generator, budget: float, patience: int
 ) -> Partition:
-    """Add centres, settle, remove as many and settle, keeping what helps (Fritzke, 2020).
+    """Settle, then breathe for as long as it helps and `budget` cycles last.
 
-    A failure halves the breath. The search ends after `patience` failures of the shallowest
-    breaths, or once it has spent `budget` cycles.
+    A failure halves the breath. Once it is shallowest, failures make the choices more random,
+    and `patience` of them end the search.
     """
-    k, tries, failures = len(partition.centers), 0, 0
+    k, failures = len(partition.centers), 0
     depth = min(math.ceil(DEPTH * k), LARGEST_DEPTH)
+    lloyd(partition, stop)
+    budget -= partition.work
+    if budget <= 0 or not 1 < k < partition.rows.n:
+        return partition
+    polish(partition, stop)
     inertia = partition.inertia
-    while budget > 0 and failures < patience and inertia > 0 and 1 < k < partition.rows.n:
-        noise = min(failures, 2) / 2
-        count = min(depth + failures % 3, k)
-        trial = (
-            sow(partition, count, rng)
-            if tries % 2 and failures
-            else grow(partition, count, rng, noise)
-        )
-        tries += 1
-        lloyd(trial, stop)
-        trial = shrink(trial, len(trial.centers) - k, rng, noise)
-        lloyd(trial, stop)
-        polish(trial, stop)
-        budget -= trial.work - partition.work
-        if trial.inertia > inertia * (1 - GAIN):
+    while budget > 0 and failures < patience and inertia > 0:
+        spent = partition.work
+        trial = breathe(partition, min(depth + failures % 3, k), failures, stop, rng)
+        budget -= trial.work - spent
+        found = trial.inertia
+        if found > inertia * (1 - GAIN):
             failures += depth == 1
             depth = max(depth // 2, 1)
-        if trial.inertia < inertia:
-            partition, inertia = trial, trial.inertia
+        if found < inertia:
+            partition, inertia = trial, found
+        del trial
     return partition
+
+
+def breathe(
+    partition: Partition, count: int, failures: int, stop: StoppingRule, rng: Generator
+) -> Partition:
+    """Add centres, settle, remove as many and settle again (Fritzke, 2020)."""
+    k, noise = len(partition.centers), min(failures, 2) / 2
+    trial = sow(partition, count, rng) if failures % 2 else grow(partition, count, rng, noise)
+    lloyd(trial, stop)
+    trial = shrink(trial, len(trial.centers) - k, rng, noise)
+    lloyd(trial, stop)
+    polish(trial, stop)
+    return trial
 
 
 def polish(partition: Partition, stop: StoppingRule) -> None:
     """Move single rows, on a table small enough for one row to shift a mean."""
     rows, centers = partition.rows, partition.centers
     cycles = rows.n * len(centers) * _cost.exact(rows.d) / 2
-    if cycles > POLISH_CYCLES or rows.unit:
+    if cycles > POLISH_CYCLES or rows.unit or rows.sparse:
         return
     partition.work += cycles
     means = partition.tally.means(centers.astype(np.float64))[0]

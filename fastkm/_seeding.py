@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from . import _kernels, _parallel
-from ._data import DenseRows, _cost
+from ._data import Rows, _cost
 from ._types import Array, Generator
 
 GROWTH = 0.34  # centres added by a pass, as a share of those there; more leaves the odds staler
@@ -20,7 +20,7 @@ FEWEST_JUDGES = 256
 class Seeds:
     """A growing set of centres, and each row's squared distance D² to the nearest."""
 
-    def __init__(self, rows: DenseRows, centers: Array, precision: int) -> None:
+    def __init__(self, rows: Rows, centers: Array, precision: int) -> None:
         self.rows = rows
         self.precision = precision
         self.count = 0
@@ -31,8 +31,8 @@ class Seeds:
         rows = self.rows
         screen = rows.screen(centers, self.precision)
         exact_share = len(centers) / (len(centers) + self.count)
-        cycles = _cost.scoring(self.precision, len(centers), rows.d)
-        cycles += exact_share * _cost.exact(rows.d)
+        cycles = _cost.scoring(self.precision, len(centers), rows.width)
+        cycles += exact_share * _cost.exact(rows.width)
         rows.split(partial(self.potential.absorb, screen, not self.count), cycles)
         self.count += len(centers)
 
@@ -50,11 +50,11 @@ class Seeds:
         rows, n = self.rows, len(judges)
         screen = rows.screen(rows.take(candidates), self.precision)
         task = partial(self.potential.gains, screen, judges)
-        cycles = n * _cost.scoring(self.precision, len(candidates), rows.d)
+        cycles = n * _cost.scoring(self.precision, len(candidates), rows.width)
         return _parallel.add_up(task, n, cycles, rows.threads)
 
 
-def kmeans_plusplus(rows: DenseRows, k: int, rng: Generator, trials: int | None = None) -> Array:
+def kmeans_plusplus(rows: Rows, k: int, rng: Generator, trials: int | None = None) -> Array:
     """Indices of k rows. They repeat only where there are fewer distinct rows."""
     batches = [rows.draw(1, rng)]
     trials = trials or 2 + int(math.log(k))

@@ -10,7 +10,7 @@ import numpy as np
 
 from . import _criteria, _curve, _verdict
 from ._cloud import Cloud
-from ._data import DenseRows, Partition, as_rows
+from ._data import Partition, Rows, as_rows
 from ._estimator import KMeans
 from ._progress import Progress
 from ._result import SweepResult
@@ -65,7 +65,8 @@ def sweep(
     settings = _checked_settings(kmeans_params)
     rng = generator(settings.random_state)
     threads = thread_count(kmeans_params.get("n_threads"))
-    with as_rows(X, sample_weight, threads) as rows, Progress(settings.verbose) as progress:
+    metric = kmeans_params.get("metric", "euclidean")
+    with as_rows(X, sample_weight, threads, metric) as rows, Progress(settings.verbose) as progress:
         if ks is DEFAULT_KS:
             wanted = wanted[: rows.n]
         rows.require(wanted[-1])
@@ -95,14 +96,14 @@ def sweep(
     return SweepResult(models, name, verdict)
 
 
-def _sample(rows: DenseRows, largest_k: int, rng: Generator) -> DenseRows:
+def _sample(rows: Rows, largest_k: int, rng: Generator) -> Rows:
     """The same sample for any range up to the horizon, and a larger one beyond it."""
     k = max(largest_k, _verdict.HORIZON)
     return summary(rows, max(SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER * k), k, rng)
 
 
 def _elbow(
-    rows: DenseRows, sample: DenseRows, curve: _curve.Curve, ks: list[int], rng: Generator
+    rows: Rows, sample: Rows, curve: _curve.Curve, ks: list[int], rng: Generator
 ) -> _verdict.Verdict:
     if len(ks) < _verdict.FEWEST_KS:
         return _verdict.too_few(ks)

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from . import _parallel
-from ._data import DenseRows, Partition
+from ._data import Partition, Rows
 from ._lloyd import StoppingRule, lloyd
 from ._sampling import sample
 from ._seeding import kmeans_plusplus
@@ -20,7 +20,7 @@ REDRAWS = 2  # of the borders; each lets rows cross the old ones, and wins back 
 STOP = StoppingRule(max_iter=3, tol=1e-3, stride=1.6)
 
 
-def two_level(rows: DenseRows, k: int, rng: Generator) -> Array:
+def two_level(rows: Rows, k: int, rng: Generator) -> Array:
     """k centres, each trained only against those in its district."""
     n_districts = math.isqrt(k)
     coarse = _cluster(sample(rows, ROWS_PER_DISTRICT * n_districts, rng), n_districts, rng)
@@ -49,7 +49,7 @@ def two_level(rows: DenseRows, k: int, rng: Generator) -> Array:
     return centers
 
 
-def _cluster(rows: DenseRows, k: int, rng: Generator, start: Array | None = None) -> Partition:
+def _cluster(rows: Rows, k: int, rng: Generator, start: Array | None = None) -> Partition:
     if start is None:
         part = sample(rows, ROWS_PER_SEED * k, rng)
         start = part.take(kmeans_plusplus(part, k, rng, trials=2))
@@ -62,7 +62,8 @@ def _allot(districts: Partition, k: int) -> Array:
     """One centre each, and the rest by the geometric mean of weight and error."""
     claims = np.sqrt(districts.tally.cluster_errors) * np.sqrt(districts.tally.weights)
     shares = (claims if claims.any() else districts.tally.weights).cumsum()
-    return 1 + np.diff(np.rint(shares / shares[-1] * (k - len(claims))).astype(np.intp), prepend=0)
+    ends = np.rint(shares / shares[-1] * (k - len(claims)))
+    return np.asarray(1 + np.diff(ends, prepend=0), np.intp)
 
 
 def _groups(districts: Array, count: int) -> list[Array]:

@@ -3,6 +3,7 @@
 from .. import _kernels
 
 BYTES, SINGLE, DOUBLE = range(3)
+LOOSENING = 3  # one row's bounds
 FEWEST_BYTE_COLUMNS = 24  # below this, scaling the integer products costs what they save
 FEWEST_CENTERS_TO_ENCODE = 64  # that repay coding a row for one use
 TEAM_RATIO = 3  # of scoring a row to fetching it, above which teams beat bounds on rows
@@ -17,6 +18,11 @@ def scoring(precision: int, k: float, d: int) -> float:
 def exact(d: int) -> float:
     """Fetch one row for an exact distance, or to add it to a sum."""
     return 25 + d * 0.6
+
+
+def fixed(k: int, d: int) -> float:
+    """The Python around one pass, and moving and preparing the centres."""
+    return 15_000 + 4 * k * d
 
 
 def lowest_precision(k: int, d: int, reused: bool) -> int:

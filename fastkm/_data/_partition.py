@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,37 +11,36 @@ import numpy as np
 from .. import _kernels, _parallel
 from .._types import Array
 from . import _cost
-from ._dense import DenseRows
+from ._rows import Rows
+from ._sums import update_sums
 from ._teams import form_teams
 
 if TYPE_CHECKING:
     from .._kernels._baseline import Bounds, Teams
 
-FILTER_CYCLES = 3  # to loosen one row's bounds
-MOVES_PER_STRIPE = 64  # for each cluster: fewer spreads sums over more threads, and merges more
-MOST_STRIPES = 128
-CALL_CYCLES = 15_000  # of the Python around one pass
 SETTLED = 0.35  # share of rows moved by a pass, below which teams would stay together
-REGROUP = 2.0  # moves per row after which teams have scattered
+SCATTERED = 2.0  # moves per row after which teams are formed anew
 
 
 class Partition:
-    """Every row labelled with its nearest centre, and each cluster's sums."""
+    """Every row labelled with its nearest centre, and each cluster's sums.
 
-    def __init__(self, rows: DenseRows, centers: Array) -> None:
+    `moved` counts the rows that the last pass moved, and `work` estimates the cycles spent.
+    """
+
+    def __init__(self, rows: Rows, centers: Array) -> None:
         kernels = _kernels.active
         self.rows = rows
         self.centers = centers
-        self.tally = kernels.Tally(centers, rows.unit)
+        self.tally = kernels.Tally(rows.kernel, centers)
+        self.work = 0.0
         self._labels = kernels.Labels(rows.kernel)
         self._skipper: Bounds | Teams = kernels.Bounds(self._labels)
-        self._moves_in_teams = 0
-        self.work = 0.0  # cycles spent, by a count that ignores threads and timing
+        self._moves_in_teams: int | None = None
         screen = rows.probe(centers, reused=True)
-        self.precision = screen.precision
+        self._set_precision(screen.precision)
         if self.precision == _cost.BYTES:
             screen = rows.screen(centers, self.precision)
-        self._set_costs()
         self._settle(rows.split(partial(self._skipper.start, screen), self._full_cycles))
 
     @property
@@ -50,28 +49,20 @@ class Partition:
 
     @property
     def inertia(self) -> float:
-        return self.tally.inertia(self.centers)
+        inertia = self.tally.inertia(self.centers)
+        return self.rows.inertia(self.centers) if inertia is None else inertia
+
+    @cached_property
+    def variance(self) -> float:
+        """The mean over columns of the rows' weighted variance."""
+        return self.tally.variance(self.inertia)
 
     def move(self, centers: Array) -> int:
         """Follow the centres to new places; return how many rows changed cluster."""
-        rows, kernels = self.rows, _kernels.active
-        plan = kernels.Plan(self.centers, centers, self.tally)
-        self.centers = centers
-        if self._small:  # one task, without the cost of planning more
-            plan.survey(0, len(centers))
-            screen = kernels.Screen(rows.kernel, centers, self.precision)
-            self.moved = self._skipper.scan(screen, plan, 0, rows.n)[0]
-            return self._update_sums()
-        if self._teams_pay and self.moved < SETTLED * rows.n:
-            self._keep_teams()
-        skipper = self._skipper
-        if isinstance(skipper, kernels.Teams):
-            skipper.clear_moves()
-        else:
-            looking = plan.looks * _cost.exact(rows.d)
-            _parallel.split(plan.survey, len(centers), looking, rows.threads, step=1)
-        scan = partial(skipper.scan, rows.screen(centers, self.precision), plan)
-        return self._settle(rows.split(scan, self._cycles, self._full_cycles, skipper.size))
+        if self._teams_pay and self.moved < SETTLED * self.rows.n:
+            self._keep_teams(centers)
+        self._pass(centers)
+        return self.moved
 
     def edit(self, kept: Array, added: Array | None = None, in_place: bool = False) -> Partition:
         """The partition by centres `kept`, in that order, and then the `added` ones.
@@ -82,22 +73,20 @@ class Partition:
         centers = before = self.centers.take(kept, axis=0)
         if added is not None:
             centers = np.concatenate([before, added])
-            before = np.concatenate([before, np.full_like(added, np.nan)])
-        numbers = np.full(len(self.centers), len(centers), np.int32)
-        numbers[kept] = np.arange(len(kept))
-        tally = kernels.Tally(centers, rows.unit)
+            before = centers.copy()
+            before[len(kept) :] = np.nan
+        numbers = kernels.renumbering(kept, len(self.centers), len(centers))
+        tally = kernels.Tally(rows.kernel, centers)
         tally.inherit(self.tally, kept)
         labels = self._labels if in_place else kernels.Labels(rows.kernel)
         rows.split(partial(labels.inherit, self._labels, numbers), 1)
         skipper = self._skipper.blank(labels, len(centers))
-        rows.split(partial(skipper.inherit, self._skipper, kept), FILTER_CYCLES, step=skipper.size)
+        rows.split(partial(skipper.inherit, self._skipper, kept), _cost.LOOSENING, 0, skipper.size)
         edited = self if in_place else copy.copy(self)
         edited.centers, edited.tally = before, tally
         edited._labels, edited._skipper = labels, skipper
-        edited._set_costs()
-        edited._teams_pay, pay = False, edited._teams_pay  # some rows have no cluster to sort by
-        edited.move(centers)
-        edited._teams_pay = pay
+        edited._set_precision(self.precision)
+        edited._pass(centers)
         return edited
 
     def losses(self) -> Array:
@@ -109,81 +98,66 @@ class Partition:
 
     def farthest(self, count: int) -> Array:
         """Up to `count` rows that lie off their centres, farthest first and one a cluster."""
-        task = partial(self._labels.farthest, self.centers)
+        rows = self.rows
+        task = partial(self._labels.farthest, rows.probe(self.centers, reused=False))
         squares, indices = map(
-            np.array, zip(*self.rows.split(task, _cost.exact(self.rows.d)), strict=True)
+            np.array, zip(*rows.split(task, _cost.exact(rows.width)), strict=True)
         )
         indices = np.take_along_axis(indices, squares.argmax(axis=0)[None], axis=0)[0]
         squares = squares.max(axis=0)
         order = np.lexsort((indices, -squares))[:count]
-        return self.rows.take(indices[order[squares[order] > 0]])
+        return rows.take(indices[order[squares[order] > 0]])
 
-    def _set_costs(self) -> None:
-        k, d = len(self.centers), self.rows.d
-        self._full_cycles = _cost.scoring(self.precision, k, d)
-        self._cycles = self._full_cycles / 2
-        self._small = (
-            self.rows.n * self._full_cycles < _parallel.SHORTEST_TASK / 4
-            and self.precision != _cost.BYTES
-            and isinstance(self._skipper, _kernels.active.Bounds)
-        )
-        self._teams_pay = _cost.teams_pay(self.precision, k, d)
+    def _pass(self, centers: Array) -> None:
+        rows, skipper, k = self.rows, self._skipper, len(centers)
+        plan = _kernels.active.Plan(self.centers, centers, self.tally)
+        screen = rows.screen(centers, self.precision)
+        self.centers = centers
+        if isinstance(skipper, _kernels.active.Teams):
+            skipper.clear_moves()
+        elif self._small:  # planning tasks and counting costs would take longer than the pass
+            plan.survey(0, k)
+            self.moved = skipper.scan(screen, plan, 0, rows.n)[0]
+            self.work += self._fixed_cycles + self._cycles * rows.n
+            update_sums(rows, self._labels, self.tally, k, self.moved)
+            return
+        else:
+            _parallel.split(plan.survey, k, plan.looks * _cost.exact(rows.d), rows.threads, step=1)
+        scan = partial(skipper.scan, screen, plan)
+        self._settle(rows.split(scan, self._cycles, self._full_cycles, skipper.size))
 
-    def _keep_teams(self) -> None:
-        self._moves_in_teams += self.moved
-        scattered = self._moves_in_teams > REGROUP * self.rows.n
-        if scattered or not isinstance(self._skipper, _kernels.active.Teams):
-            del self._skipper  # frees its memory first
-            self._skipper = form_teams(self.rows, self._labels, self.centers)
-            self._moves_in_teams, self._cycles = 0, self._full_cycles
-
-    def _settle(self, parts: list[tuple[int, int, int, int]]) -> int:
+    def _settle(self, parts: list[tuple[int, int, int, float]]) -> None:
         """Bring the sums in line with the labels, and learn from what the pass cost."""
         rows = self.rows
         counts = parts[0] if len(parts) == 1 else map(sum, zip(*parts, strict=True))
-        self.moved, scored, pairs, exact = counts
-        listed = pairs / (scored or 1)
-        self._cycles = (
-            FILTER_CYCLES + _cost.scoring(self.precision, listed, rows.d) * scored / rows.n
-        )
-        # The rows that bounds leave are the closer calls, so they count for less.
-        if exact > scored and _cost.too_coarse(
-            self.precision, exact / (scored + rows.n / 4), listed, rows.d
-        ):
-            self.precision += 1
-            self._set_costs()
-        return self._update_sums()
-
-    def _update_sums(self) -> int:
-        self.work += (
-            CALL_CYCLES + self._cycles * self.rows.n + self.moved * _cost.exact(self.rows.d)
-        )
-        self._follow(self.moved)
-        while self.tally.review():
-            self._follow(sum(self.rows.split(partial(self._labels.mark_worn, self.tally), 1)))
-        return self.moved
-
-    def _follow(self, moved: int) -> None:
-        """Sum the rows that moved, in an order that the thread count cannot change.
-
-        Stripes of rows, cut by the number of moves alone, have a table each. Within a stripe,
-        threads share out the clusters.
-        """
-        rows, k, table = self.rows, len(self.centers), self.tally.table
-        tasks = 0 if self._small else int(moved * _cost.exact(rows.d) // _parallel.SHORTEST_TASK)
-        if tasks < 2:
-            self._labels.follow(self.tally, table, 0, rows.n, 0, k)
+        moved, scored, pairs, exact = counts
+        self.moved = int(moved)
+        update_sums(rows, self._labels, self.tally, len(self.centers), self.moved)
+        if self._small:
             return
-        stripes = _parallel.ranges(
-            rows.n, min(moved // (MOVES_PER_STRIPE * k), tasks // 4, MOST_STRIPES)
-        )
-        shares = _parallel.ranges(k, -(-min(tasks, rows.threads) // len(stripes)), step=1)
-        tables = [table, *np.zeros((len(stripes) - 1, len(table)))]
-        arguments = [
-            (self.tally, own, *stripe, *share)
-            for own, stripe in zip(tables, stripes, strict=True)
-            for share in shares
-        ]
-        _parallel.run(self._labels.follow, arguments, rows.threads)
-        for own in tables[1:]:
-            table += own
+        listed = pairs / (scored or 1)
+        scoring = _cost.scoring(self.precision, listed, rows.width)
+        self._cycles = _cost.LOOSENING + scoring * scored / rows.n
+        self.work += self._fixed_cycles + self._cycles * rows.n + moved * _cost.exact(rows.width)
+        # The rows that bounds leave are the closer calls, so they count for less.
+        if _cost.too_coarse(self.precision, exact / (scored + rows.n / 4), listed, rows.width):
+            self._set_precision(self.precision + 1)
+
+    def _set_precision(self, precision: int) -> None:
+        """Also work out what passes will cost, in cycles for each row."""
+        rows, k = self.rows, len(self.centers)
+        self.precision = precision
+        self._full_cycles = _cost.scoring(precision, k, rows.width)
+        self._cycles = self._full_cycles / 2
+        self._fixed_cycles = _cost.fixed(k, rows.d)
+        self._small = rows.n * self._full_cycles + self._fixed_cycles < _parallel.SHORTEST_TASK / 2
+        scattered_reads = not (self._small or rows.sparse or rows.on_disk)
+        self._teams_pay = scattered_reads and _cost.teams_pay(precision, k, rows.width)
+
+    def _keep_teams(self, centers: Array) -> None:
+        if self._moves_in_teams is not None and self._moves_in_teams < SCATTERED * self.rows.n:
+            self._moves_in_teams += self.moved
+            return
+        del self._skipper  # frees its memory first
+        self._skipper = form_teams(self.rows, self._labels, centers)
+        self._moves_in_teams, self._cycles = 0, self._full_cycles

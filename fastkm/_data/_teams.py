@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _kernels, _parallel
 from .._types import Array
-from ._dense import DenseRows
+from ._rows import Rows
 
 if TYPE_CHECKING:
     from .._kernels._baseline import Labels, Teams
@@ -19,12 +19,12 @@ TEAMS_PER_CLUSTER = 8  # in a stripe of rows: fewer keeps it in cache, more keep
 SORT_CYCLES = 8
 
 
-def form_teams(rows: DenseRows, labels: Labels, centers: Array) -> Teams:
+def form_teams(rows: Rows, labels: Labels, centers: Array) -> Teams:
     """Teams as small as their slack has room for: eight bytes a row and a quarter of X."""
     k, block = len(centers), _parallel.BLOCK_ROWS
-    room = 8 + (0 if isinstance(rows.array, np.memmap) else rows.d * rows.array.itemsize // 4)
+    room = 8 + rows.d * rows.array.itemsize // 4
     size = -(-4 * k // (room * block)) * block
-    districts = DenseRows(centers, None, rows.threads).labels(centers[::CLUSTERS_PER_DISTRICT])
+    districts = rows.like(centers).labels(centers[::CLUSTERS_PER_DISTRICT])
     order, roster = districts.argsort(kind="stable"), np.empty(rows.n, np.intp)
     stripe = TEAMS_PER_CLUSTER * size * k
     sort = partial(_kernels.active.list_by_label, labels, order, roster, stripe)

@@ -6,9 +6,9 @@ from cpython.buffer cimport (
 )
 from cython cimport floating
 from libc.math cimport INFINITY, sqrt
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
+from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t, uint16_t, uint64_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memcpy, memmove, memset
+from libc.string cimport memcmp, memcpy, memmove, memset
 from libcpp.algorithm cimport sort
 from libcpp.atomic cimport atomic
 from libcpp.utility cimport pair
@@ -31,5 +31,6 @@ include "plan.pxi"
 include "labels.pxi"
 include "bounds.pxi"
 include "teams.pxi"
+include "sparse.pxi"
 include "seed.pxi"
 include "search.pxi"

@@ -61,7 +61,7 @@ def label_small(array, centers):
     """Labels for a small job on plain arrays, or None where the general path must take it."""
     cdef Matrix x, c
     cdef Py_ssize_t i
-    if not (type(array) is type(centers) is ndarray):
+    if type(array) is not ndarray or type(centers) is not ndarray:
         return None
     try:
         if not (view_matrix(array, &x) and view_matrix(centers, &c)):

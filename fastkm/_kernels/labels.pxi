@@ -17,6 +17,19 @@ cdef inline void push(Queue* queue, Py_ssize_t first, uint64_t bits) noexcept no
     queue.count = count
 
 
+def renumbering(kept, Py_ssize_t before, Py_ssize_t after):
+    """Each of `before` clusters' place among those `kept`, or `after` if it was removed."""
+    numbers = empty(before, int32)
+    cdef int32_t* number = <int32_t*>address(numbers)
+    cdef const Py_ssize_t* source = <Py_ssize_t*>address(kept)
+    cdef Py_ssize_t k
+    for k in range(before):
+        number[k] = after
+    for k in range(len(kept)):
+        number[source[k]] = k
+    return numbers
+
+
 @cython.final
 cdef class Labels(Arena):
     """Tasks on different blocks of rows may run at once."""
@@ -122,10 +135,9 @@ cdef class Labels(Arena):
             if low <= self.label[i] < high:
                 add_row(sums, self.label[i], x, i, coming, weight, 1)
 
-    def farthest(self, centers, Py_ssize_t start, Py_ssize_t stop):
+    def farthest(self, Screen screen, Py_ssize_t start, Py_ssize_t stop):
         """Each cluster's first farthest row of positive weight in a range: (squares, rows)."""
-        cdef Matrix c = matrix_of(centers)
-        squares, rows = np.zeros(c.n), np.zeros(c.n, np.int64)
+        squares, rows = np.zeros(screen.s.centers.n), np.zeros(screen.s.centers.n, np.int64)
         cdef double* most = <double*>address(squares)
         cdef int64_t* where = <int64_t*>address(rows)
         cdef Py_ssize_t i, k
@@ -133,7 +145,7 @@ cdef class Labels(Arena):
         with nogil:
             for i in range(start, stop):
                 k = self.label[i]
-                square = exact(&self.rows.data.x, i, &c, k)
+                square = distance(&screen.s, i, k)
                 if square > most[k] and weight_of(&self.rows.data, i) > 0:
                     most[k], where[k] = square, i
         return squares, rows

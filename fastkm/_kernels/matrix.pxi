@@ -12,6 +12,13 @@ cdef enum:
     PART_VECTORS = PARTS // DOUBLE_LANES
     PADDING = 16  # columns are padded to a multiple of this, the widest vector
 
+cdef struct Entries:  # one row's values, with their columns unless it is dense
+    const char* values
+    const int32_t* columns
+    Py_ssize_t count
+    double factor
+    bint single
+
 cdef struct Matrix:
     const char* data
     const char* limit  # a whole vector can be read from any address up to here
@@ -21,6 +28,9 @@ cdef struct Matrix:
     Py_ssize_t itemsize
     Kind kind
     const double* factors  # where not NULL, each row is multiplied by its factor
+    const int64_t* starts  # where not NULL, the rows are compressed, as in CSR
+    const int32_t* columns
+    Entries* compact  # where not NULL, the nonzeros of those dense rows that have few
 
 cdef float FLOAT_RAMP[16]
 cdef double DOUBLE_RAMP[16]
@@ -43,6 +53,8 @@ cdef int view_matrix(array, Matrix* m) except -1:
         m.data, m.stride, m.itemsize = <char*>view.buf, view.strides[0], view.itemsize
         m.n, m.d = view.shape[0], view.shape[1]
         m.factors = NULL
+        m.starts = NULL
+        m.compact = NULL
         m.limit = m.data + (m.n - 1) * m.stride + m.d * m.itemsize - VECTOR_BYTES
         m.kind = (
             FLOAT64 if code == b"d" else FLOAT32 if code == b"f" else
@@ -53,8 +65,15 @@ cdef int view_matrix(array, Matrix* m) except -1:
 
 
 cdef Matrix matrix_of(array) except *:
+    """A dense array, or sparse rows as (values, int32 columns, int64 starts, width)."""
     cdef Matrix m
-    if not view_matrix(array, &m):
+    if type(array) is tuple:
+        values, columns, starts, width = array
+        memset(&m, 0, sizeof(m))
+        m.data, m.itemsize, m.n, m.d = <char*>address(values), values.itemsize, len(starts) - 1, width
+        m.columns, m.starts = <int32_t*>address(columns), <int64_t*>address(starts)
+        m.kind = FLOAT32 if m.itemsize == 4 else FLOAT64
+    elif not view_matrix(array, &m):
         raise TypeError("The kernels cannot read this array as it lies.")
     return m
 
@@ -126,6 +145,7 @@ cdef inline Matrix as_plain(const Matrix* m, Kind kind) noexcept nogil:
     cdef Matrix plain = m[0]
     plain.kind, plain.limit = kind, <char*><size_t>-1
     plain.factors = NULL
+    plain.starts = NULL
     plain.itemsize = 8 if kind == FLOAT64 else 4 if kind == FLOAT32 else 1
     return plain
 
@@ -144,7 +164,7 @@ cdef inline void prefetch_bytes(const char* p, Py_ssize_t size) noexcept nogil:
 
 
 cdef inline void prefetch_row(const Matrix* m, Py_ssize_t i) noexcept nogil:
-    prefetch_bytes(m.data + i * m.stride, m.d * m.itemsize)
+    prefetch_bytes(m.data + i * m.stride, m.d * m.itemsize if m.starts == NULL else 1)
 
 
 cdef inline double formula(
@@ -185,7 +205,7 @@ cdef double exact(const Matrix* a, Py_ssize_t i, const Matrix* b, Py_ssize_t k) 
     if is_plain(a, i, FLOAT64) and is_plain(b, k, FLOAT64):
         x, c = as_plain(a, FLOAT64), as_plain(b, FLOAT64)
         return formula(&x, i, &c, k)
-    return formula(a, i, b, k)
+    return formula(a, i, b, k) if a.starts == NULL else sparse_exact(a, i, b, k)
 
 
 def magnitude(array):

@@ -18,11 +18,16 @@ cdef struct Shift:  # FEW_COLUMNS floats, so that a transposition fetches it for
 ctypedef pair[float, int32_t] Drift  # negated, so that the largest sorts first
 
 
+cdef inline bint same_row(const Matrix* a, const Matrix* b, Py_ssize_t k) noexcept nogil:
+    """A drift can be too small to square, and still matter."""
+    return memcmp(a.data + k * a.stride, b.data + k * b.stride, a.d * a.itemsize) == 0
+
+
 @cython.final
 cdef class Plan(Arena):
     """The shifts from `before` to `centers`. Rows of `before` that are NaN are new centres."""
 
-    cdef Matrix centers
+    cdef Matrix before, centers
     cdef Tally tally
     cdef object owner
     cdef float* drifts
@@ -31,22 +36,31 @@ cdef class Plan(Arena):
     cdef readonly double looks  # distances that a survey may measure
 
     def __init__(self, before, centers, Tally tally):
-        cdef Matrix old = matrix_of(before)
-        cdef Py_ssize_t n = old.n, k
-        cdef double square
-        self.centers, self.owner, self.tally = matrix_of(centers), centers, tally
+        cdef Py_ssize_t n = tally.k, k
+        self.before, self.centers = matrix_of(before), matrix_of(centers)
+        self.owner, self.tally = centers, tally
         self.drifts = <float*>self.zeros(n * sizeof(float))
         self.shifts = <Shift*>self.zeros((n + 1) * sizeof(Shift))
         self.order = <Drift*>self.take((n + 1) * sizeof(Drift))
+        tally.rows.over_clusters(self._measure, n)
         for k in range(n):
-            square = exact(&old, k, &self.centers, k)
-            self.drifts[k] = 0 if square == 0 else above(square) if square > 0 else INFINITY
             self.shifts[k].drift = self.drifts[k]
             self.order[k].first, self.order[k].second = -self.drifts[k], k
-            self.looks += min(stats_of(&tally.sums, k)[COUNT] / ROWS_PER_LOOK, n / 8.0)
+            self.looks += 1 + min(stats_of(&tally.sums, k)[COUNT] / ROWS_PER_LOOK, n / 8.0)
         sort(self.order, self.order + n)
         self.order[n].first, self.order[n].second = 0, n
         self.shifts[n].drift = INFINITY  # for rows whose centre was removed
+
+    def _measure(self, Py_ssize_t start, Py_ssize_t stop):
+        cdef Py_ssize_t k
+        cdef double square
+        with nogil:
+            for k in range(start, stop):
+                square = exact(&self.before, k, &self.centers, k)
+                if square == 0 and same_row(&self.before, &self.centers, k):
+                    self.drifts[k] = 0
+                else:
+                    self.drifts[k] = above(square) if square >= 0 else INFINITY
 
     def survey(self, Py_ssize_t start, Py_ssize_t stop):
         """Find the decay and the horizon of a range of clusters."""
@@ -60,6 +74,8 @@ cdef class Plan(Arena):
         cdef double near = NEAR * NEAR * self.tally.errors[k] / stats[WEIGHT]
         cdef double square, horizon = INFINITY, looks = stats[COUNT] / ROWS_PER_LOOK
         cdef Py_ssize_t place = 0
+        if self.tally.sparse:  # a look costs as much as very many rows
+            looks = 0
         while self.order[place].first < 0:
             if self.order[place].second != k:
                 if place >= looks:

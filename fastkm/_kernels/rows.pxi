@@ -1,12 +1,14 @@
 # The rows to cluster, their weights, and the origin that the screens measure from.
 
 cdef enum:
+    SHARED_VALUES = 1 << 16  # fewer coordinates than this are not worth a call to `spread`
     ORIGIN_ROWS = 243  # at most; more would centre the rows only a little better
 
 cdef struct Data:
     Matrix x
     const double* weights  # NULL where all are one
     double* origin
+    Py_ssize_t longest  # the most values in a sparse row
     float* short_origin  # the same values, where the rows fit float32
 
 
@@ -67,17 +69,23 @@ cdef class Rows(Arena):
 
     cdef Data data
     cdef tuple owners
+    cdef object spread
 
-    def __init__(self, array, weights=None, factors=None):
+    def __init__(self, array, weights=None, factors=None, spread=None):
+        """``spread(task, n, cycles, step)`` may share out ``task(start, stop)`` over 0..n."""
         cdef Data* data = &self.data
         cdef Py_ssize_t j, count = 1
-        self.owners = array, weights, factors
+        self.owners, self.spread = (array, weights, factors), spread
         data.x = matrix_of(array)
         if factors is not None:
             data.x.factors = <double*>address(factors)
         if weights is not None:
             data.weights = <double*>address(weights)
         data.origin = <double*>self.zeros(padded(&data.x) * sizeof(double))
+        if data.x.starts != NULL:
+            for j in range(data.x.n):
+                data.longest = max(data.longest, data.x.starts[j + 1] - data.x.starts[j])
+            return
         while count < ORIGIN_ROWS and count * 3 <= max(data.x.n // 8, min(data.x.n, 3)):
             count *= 3
         for j from 0 <= j < data.x.d by DOUBLE_LANES:
@@ -89,6 +97,13 @@ cdef class Rows(Arena):
             data.short_origin = <float*>self.zeros(padded(&data.x) * sizeof(float))
             for j in range(data.x.d):
                 data.short_origin[j] = <float>data.origin[j]
+
+    cdef over_clusters(self, task, Py_ssize_t k):
+        """Run ``task(start, stop)`` over k clusters, at a cost of about a cycle a coordinate."""
+        if self.spread is None or k * self.data.x.d < SHARED_VALUES:
+            task(0, k)
+        else:
+            self.spread(task, k, k * self.data.x.d, step=DOUBLE_LANES)
 
     def gather(self, indices, array, Py_ssize_t start, Py_ssize_t stop):
         """Copy the rows `indices[start:stop]` to those places in `array`."""
@@ -110,7 +125,8 @@ def unit_factors(array, factors, Py_ssize_t start, Py_ssize_t stop):
     cdef double* out = <double*>address(factors)
     cdef double square
     cdef Py_ssize_t i
-    origin.d, scaled.factors = x.d, out
+    cdef Entries nothing = Entries(NULL, <int32_t*>out, 0, 1, False)
+    origin.d, origin.compact, scaled.factors = x.d, &nothing, out
     with nogil:
         for i in range(start, stop):
             out[i], square = 1, exact(&x, i, &origin, 0)

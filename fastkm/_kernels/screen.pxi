@@ -36,11 +36,11 @@ BYTE_SPEEDUP = BYTE_SPEED
 
 cdef struct Center:
     double square
+    double full_square  # before coding
     double bias  # (1 - g) |c|²
     float short_bias
     float step  # times -2
     float residual
-    float full_square  # before coding
     int32_t offset  # cancels ROW_OFFSET
 
 cdef struct Scoring:
@@ -60,42 +60,23 @@ cdef struct Scoring:
     const Coding* codings
 
 
-cdef double prepare_floats(Scoring* s, floating _) noexcept nogil:
-    """Return the largest squared norm."""
-    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), k, j
-    cdef floating* vector
-    cdef double most = 0
-    for k in range(s.centers.n):
-        vector = <floating*>(s.vectors + k * s.stride)
-        s.terms[k].square = centre_row(&s.centers, k, s.data, vector)
-        for j from 0 <= j < s.centers.d by lanes:
-            store(vector + j, load(vector + j) * broadcast(<floating>-2))
-        most = max(most, s.terms[k].square) if s.terms[k].square < INFINITY else INFINITY
-    return most
+cdef inline void prepare_floats(Scoring* s, Py_ssize_t k, floating* vector) noexcept nogil:
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), j
+    s.terms[k].square = s.terms[k].full_square = centre_row(&s.centers, k, s.data, vector)
+    for j from 0 <= j < s.centers.d by lanes:
+        store(vector + j, load(vector + j) * broadcast(<floating>-2))
 
 
-cdef double prepare_bytes(Scoring* s) noexcept nogil:
-    """Return the largest squared norm."""
-    cdef Py_ssize_t k
+cdef inline void prepare_bytes(Scoring* s, Py_ssize_t k) noexcept nogil:
+    cdef Center* c = s.terms + k
+    cdef float* vector = s.floats + k * padded(&s.centers)
     cdef Coding coding
-    cdef Center* c
-    cdef float* vector
-    cdef double square, most = 0
-    for k in range(s.centers.n):
-        c = s.terms + k
-        vector = s.floats + k * padded(&s.centers)
-        square = c.full_square = centre_row(&s.centers, k, s.data, vector)
-        if not square <= LARGEST_SINGLE:
-            return INFINITY
+    c.full_square = centre_row(&s.centers, k, s.data, vector)
+    if c.full_square <= LARGEST_SINGLE:
         c.offset = -ROW_OFFSET * <int32_t>encode(
             vector, s.centers.d, CENTER_LEVELS, 0, <uint8_t*>s.vectors + k * s.stride, &coding
         )
         c.square, c.step, c.residual = coding.square, -2 * coding.step, coding.residual
-        s.residual = max(s.residual, c.residual)
-        if square > 1e-24:  # below this, the residual is within the margin that `blur` adds
-            s.relative_residual = max(s.relative_residual, 1.02 * c.residual / sqrt(square))
-        most = max(most, square)
-    return most
 
 
 @cython.final
@@ -103,12 +84,15 @@ cdef class Screen(Arena):
     """Centres ready to be scored against `rows`, in at least the given precision."""
 
     cdef Scoring s
+    cdef Rows rows
     cdef tuple owners
+    cdef char* entries  # of the compact centres
 
     def __init__(self, Rows rows, centers, int precision, Codes codes=None):
         cdef Scoring* s = &self.s
+        cdef Center* c
         cdef Py_ssize_t k
-        self.owners = rows, centers, codes
+        self.rows, self.owners = rows, (centers, codes)
         s.data, s.centers = &rows.data, matrix_of(centers)
         if s.centers.d != rows.data.x.d:
             raise ValueError("Rows and centres differ in width.")
@@ -116,31 +100,63 @@ cdef class Screen(Arena):
             s.codes, s.codings = codes.codes, codes.codings
         s.terms = <Center*>self.zeros((s.centers.n + 1) * sizeof(Center))
         s.everyone = <int32_t*>self.take((s.centers.n + 1) * sizeof(int32_t))
-        if s.centers.d > MOST_BYTE_COLUMNS or self.prepare(precision) > LARGEST_SINGLE:
+        if s.centers.d > MOST_BYTE_COLUMNS or s.data.x.starts != NULL:
+            precision = DOUBLE
+        if precision == DOUBLE or self.prepare(precision) > LARGEST_SINGLE:
             most = self.prepare(DOUBLE)
             require_finite(most < INFINITY)
             if most > LARGEST_DOUBLE:
                 s.tiny = INFINITY  # leaves every centre to the exact formula
         for k in range(s.centers.n + 1):
-            s.everyone[k] = k
-            s.terms[k].bias = (1 - s.g) * s.terms[k].square if k < s.centers.n else INFINITY
-            s.terms[k].short_bias = <float>s.terms[k].bias
+            c, s.everyone[k] = s.terms + k, k
+            c.bias = (1 - s.g) * c.square if k < s.centers.n else INFINITY
+            c.short_bias = <float>c.bias
+            if s.precision == BYTES:
+                s.residual = max(s.residual, c.residual)
+                if c.full_square > 1e-24:  # or the residual is within the margin that `blur` adds
+                    s.relative_residual = max(
+                        s.relative_residual, 1.02 * c.residual / sqrt(c.full_square)
+                    )
 
     cdef double prepare(self, int precision) except -1:
+        """Return the largest squared norm."""
         cdef Scoring* s = &self.s
-        cdef Py_ssize_t d = s.centers.d
+        cdef Py_ssize_t n = s.centers.n, d = s.centers.d, k
+        cdef double most = 0
         s.precision = precision
         s.g = 2.5 * (d + 16) * (2.0 ** -53 if precision == DOUBLE else 2.0 ** -24)
         s.tiny = 1e-300 if precision == DOUBLE else 1e-30
-        s.stride = round_up(d, 4) * (1 if precision == BYTES else 4 if precision == SINGLE else 8)
-        if s.stride % 1024 == 0:
-            s.stride += LINE  # or a group's centres would compete for one cache set
-        s.vectors = <char*>self.take((s.centers.n + 1) * s.stride)
-        memset(s.vectors + s.centers.n * s.stride, 0, s.stride)
+        if s.data.x.starts != NULL:
+            s.stride = round_up(n, DOUBLE_LANES) * sizeof(double)
+            s.vectors = <char*>self.take(d * s.stride)
+            s.centers.compact = <Entries*>self.take(n * sizeof(Entries))
+            self.entries = <char*>self.take(n * 16 * s.data.longest)
+        else:
+            s.stride = round_up(d * (1 if precision == BYTES else 4 * precision), VECTOR_BYTES)
+            s.stride += LINE * (s.stride % 1024 == 0)  # or a group would share one cache set
+            s.vectors = <char*>self.take((n + 1) * s.stride)
+            memset(s.vectors + n * s.stride, 0, s.stride)
         if precision == BYTES:
-            s.floats = <float*>self.take(s.centers.n * padded(&s.centers) * sizeof(float))
-            return prepare_bytes(s)
-        return prepare_floats(s, <float>0) if precision == SINGLE else prepare_floats(s, <double>0)
+            s.floats = <float*>self.take(n * padded(&s.centers) * sizeof(float))
+        self.rows.over_clusters(self._prepare, n)
+        for k in range(n):
+            most = max(most, s.terms[k].full_square) if s.terms[k].full_square >= 0 else INFINITY
+        return most
+
+    def _prepare(self, Py_ssize_t start, Py_ssize_t stop):
+        cdef Scoring* s = &self.s
+        cdef Py_ssize_t k
+        with nogil:
+            for k in range(start, stop):
+                if s.data.x.starts != NULL:
+                    if k % DOUBLE_LANES == 0:
+                        transpose_centers(s, k, self.entries + k * 16 * s.data.longest)
+                elif s.precision == BYTES:
+                    prepare_bytes(s, k)
+                elif s.precision == SINGLE:
+                    prepare_floats(s, k, <float*>(s.vectors + k * s.stride))
+                else:
+                    prepare_floats(s, k, <double*>(s.vectors + k * s.stride))
 
     @property
     def precision(self):

@@ -166,7 +166,7 @@ cdef int absorb_tile(Tile* t, double* squares, floating _) except -1 nogil:
     while todo:
         r = lowest_bit(todo)
         todo &= todo - 1
-        squares[r] = min(squares[r], exact(&t.s.data.x, t.rows[r], &t.s.centers, t.labels[r]))
+        squares[r] = min(squares[r], distance(t.s, t.rows[r], t.labels[r]))
     return 0
 
 

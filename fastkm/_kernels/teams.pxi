@@ -53,7 +53,9 @@ cdef class Teams(Arena):
             for team in range(start // self.size, (stop - 1) // self.size + 1):
                 slack = self.slack + team * self.width
                 for j in range(self.width):
-                    slack[j] = parent.slack[team * parent.width + source[j]] if j < count else -1
+                    slack[j] = parent.slack[team * parent.width + source[j]] if j < count else 0
+                    if not slack[j] > 0:  # ties may go another way under the new numbers
+                        slack[j] = -1
 
     def clear_moves(self):
         self.labels.clear_moves(0, self.labels.n)

@@ -59,8 +59,11 @@ cdef Tile* new_tile(Arena arena, const Scoring* s) except NULL:
     t.exact_calls = 0
     t.fetch.rows = NULL
     t.size = TILE // 2 if s.precision == DOUBLE else TILE
-    t.columns = arena.take((d // 4 + PADDING if s.precision == BYTES else d) * line)
-    t.scores = arena.take((s.centers.n + GROUP) * line)
+    if s.data.x.starts != NULL:
+        t.columns = arena.take(DOUBLE_LANES * s.stride)
+    else:
+        t.columns = arena.take((d // 4 + PADDING if s.precision == BYTES else d) * line)
+    t.scores = arena.take((s.centers.n + PARTS) * line)
     t.survivors = <Survivor*>arena.take(s.centers.n * sizeof(Survivor))
     if s.precision == BYTES and s.codes == NULL:
         t.codes = <uint8_t*>arena.take(FLOAT_LANES * d)
@@ -288,34 +291,41 @@ cdef inline void plan_fetch(Tile* t) noexcept nogil:
     f.share = 1 + <int32_t>(<float>r / ((t.n_listed // GROUP + 1) * ((columns - 1) // STRETCH + 1)))
 
 
-cdef void score_tile(Tile* t, floating _) noexcept nogil:
-    """Score the tile's rows against the listed centres."""
+cdef inline void score_dense(Tile* t, floating _) noexcept nogil:
     cdef const int32_t* ids = t.listed
-    cdef Py_ssize_t count = t.n_listed
-    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), r, v, place = 0
-    cdef Vector[floating] kept = broadcast(<floating>(1 - t.s.g))
-    cdef Vector[floating] tiny = broadcast(<floating>t.s.tiny)
+    cdef Py_ssize_t count = t.n_listed, place = 0
     plan_fetch(t)
-    t.rows_scored += t.count
-    t.pairs_scored += t.count * count
-    for r in range(t.count, t.size):
-        t.rows[r] = t.rows[0]
     if t.s.precision == BYTES:
         gather_bytes(t)
     else:
         gather_floats(t, <floating*>t.columns)
-    for v in range(<Py_ssize_t>TILE_VECTORS):
-        r = v * lanes
-        store(<floating*>t.best + r, broadcast(<floating>INFINITY))
-        store(<floating*>t.second + r, broadcast(<floating>INFINITY))
-        store(<floating*>t.place + r, broadcast(<floating>0))
-        store(<floating*>t.floor + r, load(<floating*>t.square + r) * kept - tiny)
     while place + GROUP <= count + 1:
         score_group(t, ids, place, GROUP, _)
         place += GROUP
     while place < count:
         score_group(t, ids, place, SMALL_GROUP, _)
         place += SMALL_GROUP
+
+
+cdef void score_tile(Tile* t, floating _) noexcept nogil:
+    """Score the tile's rows against the listed centres."""
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), r
+    cdef Vector[floating] kept = broadcast(<floating>(1 - t.s.g))
+    cdef Vector[floating] tiny = broadcast(<floating>t.s.tiny)
+    t.rows_scored += t.count
+    t.pairs_scored += t.count * t.n_listed
+    for r in range(t.count, t.size):
+        t.rows[r] = t.rows[0]
+    for r from 0 <= r < TILE_VECTORS * lanes by lanes:
+        store(<floating*>t.best + r, broadcast(<floating>INFINITY))
+        store(<floating*>t.second + r, broadcast(<floating>INFINITY))
+        store(<floating*>t.place + r, broadcast(<floating>0))
+    if t.s.data.x.starts != NULL:
+        score_sparse(t)
+    else:
+        score_dense(t, _)
+    for r from 0 <= r < TILE_VECTORS * lanes by lanes:
+        store(<floating*>t.floor + r, load(<floating*>t.square + r) * kept - tiny)
 
 
 cdef inline void take_range(Tile* t, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:

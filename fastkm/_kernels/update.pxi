@@ -19,6 +19,7 @@ cdef struct Sums:
     double* table
     double* anchors
     Py_ssize_t width  # columns, padded
+    Py_ssize_t anchor_step  # zero where all clusters share one anchor
 
 
 cdef inline double* line_of(const Sums* sums, Py_ssize_t k) noexcept nogil:
@@ -29,23 +30,31 @@ cdef inline double* stats_of(const Sums* sums, Py_ssize_t k) noexcept nogil:
     return line_of(sums, k) + sums.width
 
 
+cdef inline double* anchor_of(const Sums* sums, Py_ssize_t k) noexcept nogil:
+    return sums.anchors + k * sums.anchor_step
+
+
 cdef inline void add_row(
     const Sums* sums, Py_ssize_t k, const Matrix* x, Py_ssize_t i, Py_ssize_t coming,
     double weight, double sign,
 ) noexcept nogil:
     """Add row i to cluster k (sign 1), or take it out (sign -1). Prefetch row `coming`."""
     cdef double* line = line_of(sums, k)
-    cdef double* anchor = sums.anchors + k * sums.width
+    cdef double* anchor = anchor_of(sums, k)
     cdef Vector[double] w = broadcast(<double>(sign * weight)), squares = broadcast(<double>0), gap
     cdef Py_ssize_t j
-    for j from 0 <= j < x.d by DOUBLE_LANES:
-        prefetch(x.data + coming * x.stride + j * x.itemsize)
-        gap = read_doubles(x, i, j) - load(anchor + j)
-        if j + DOUBLE_LANES > x.d:
-            gap = leading(gap, x.d - j)
-        store(line + j, load(line + j) + w * gap)
-        squares = multiply_add(gap, gap, squares)
-    cdef double square = weight * total(squares)
+    cdef double square
+    if x.starts != NULL:
+        square = weight * add_entries(line, x, i, sign * weight)
+    else:
+        for j from 0 <= j < x.d by DOUBLE_LANES:
+            prefetch(x.data + coming * x.stride + j * x.itemsize)
+            gap = read_doubles(x, i, j) - load(anchor + j)
+            if j + DOUBLE_LANES > x.d:
+                gap = leading(gap, x.d - j)
+            store(line + j, load(line + j) + w * gap)
+            squares = multiply_add(gap, gap, squares)
+        square = weight * total(squares)
     line += sums.width
     line[WEIGHT] += sign * weight
     line[SQUARE] += sign * square
@@ -66,7 +75,7 @@ cdef inline Vector[double] mean_gap(
 ) noexcept nogil:
     """Cluster k's mean less `point`, from column j on, without rounding the mean first."""
     cdef Vector[double] weight = broadcast(<double>stats_of(sums, k)[WEIGHT])
-    cdef Vector[double] anchor = load(sums.anchors + k * sums.width + j)
+    cdef Vector[double] anchor = load(anchor_of(sums, k) + j)
     return anchor - point + load(line_of(sums, k) + j) / weight
 
 
@@ -74,56 +83,68 @@ cdef inline Vector[double] mean_gap(
 cdef class Tally(Arena):
     """Running sums for clusters that start empty, anchored at `centers`."""
 
+    cdef Rows rows
     cdef Sums sums
     cdef Py_ssize_t k, d
-    cdef bint unit  # whether centres have length one
+    cdef bint sparse  # then the anchors stay at zero
     cdef double* errors  # each cluster's weighted squared distances to its mean
+    cdef double* parts  # one value a cluster, for threads to write and one thread to add
     cdef uint8_t* worn
     cdef readonly object table
     cdef readonly Py_ssize_t n_empty
+    cdef Matrix given, moved  # the arguments of the call in progress
+    cdef double stride
 
-    def __init__(self, centers, bint unit=False):
+    def __init__(self, Rows rows, centers):
         cdef Matrix c = matrix_of(centers)
         cdef Py_ssize_t k, j, width = round_up(c.d, DOUBLE_LANES)
-        cdef double* anchors = <double*>self.take(c.n * width * sizeof(double))
-        self.k, self.d, self.unit = c.n, c.d, unit
+        self.rows, self.k, self.d, self.sparse = rows, c.n, c.d, rows.data.x.starts != NULL
         self.table = aligned_zeros(c.n * (width + STATS))
-        self.sums = Sums(<double*>address(self.table), anchors, width)
+        self.sums = Sums(<double*>address(self.table), NULL, width, 0 if self.sparse else width)
+        self.sums.anchors = <double*>self.zeros((width + c.n * self.sums.anchor_step) * 8)
         self.errors = <double*>self.zeros(c.n * sizeof(double))
+        self.parts = <double*>self.take(c.n * sizeof(double))
         self.worn = <uint8_t*>self.zeros(c.n)
-        for k in range(c.n):
+        for k in range(0 if self.sparse else c.n):
             for j from 0 <= j < c.d by DOUBLE_LANES:
-                store(anchors + k * width + j, leading(read_doubles(&c, k, j), c.d - j))
+                store(anchor_of(&self.sums, k) + j, leading(read_doubles(&c, k, j), c.d - j))
 
     def inherit(self, Tally parent, kept):
         """Let the first clusters take over the sums of `parent`'s clusters `kept`."""
         cdef const Py_ssize_t* source = <Py_ssize_t*>address(kept)
-        cdef Py_ssize_t k, width = self.sums.width, size = width * sizeof(double)
+        cdef Sums* sums = &self.sums
+        cdef Py_ssize_t k
         for k in range(len(kept)):
-            memcpy(line_of(&self.sums, k), line_of(&parent.sums, source[k]), size + STATS * 8)
-            memcpy(self.sums.anchors + k * width, parent.sums.anchors + source[k] * width, size)
+            memcpy(line_of(sums, k), line_of(&parent.sums, source[k]), (sums.width + STATS) * 8)
+            memcpy(anchor_of(sums, k), anchor_of(&parent.sums, source[k]), sums.anchor_step * 8)
             self.errors[k] = parent.errors[source[k]]
 
     def review(self):
         """Bring errors and `n_empty` up to date. Clear and re-anchor the worn; return how many."""
         cdef Py_ssize_t k, n_worn = 0
+        self.rows.over_clusters(self._review, self.k)
         self.n_empty = 0
         for k in range(self.k):
-            n_worn += self.review_cluster(k)
+            n_worn += self.worn[k]
+            self.n_empty += is_empty(stats_of(&self.sums, k)) and not self.worn[k]
         return n_worn
 
-    cdef bint review_cluster(self, Py_ssize_t k) except -1:
+    def _review(self, Py_ssize_t start, Py_ssize_t stop):
+        cdef Py_ssize_t k
+        with nogil:
+            for k in range(start, stop):
+                self.worn[k] = self.review_cluster(k)
+
+    cdef bint review_cluster(self, Py_ssize_t k) except -1 nogil:
         cdef double* line = line_of(&self.sums, k)
         cdef double* stats = stats_of(&self.sums, k)
-        cdef double* anchor = self.sums.anchors + k * self.sums.width
-        cdef double count = stats[COUNT], weight = stats[WEIGHT]
+        cdef double count = stats[COUNT], weight = stats[WEIGHT], remains
         cdef Vector[double] offset, squares = broadcast(<double>0)
         cdef Py_ssize_t j
-        self.worn[k], self.errors[k] = False, 0
+        self.errors[k] = 0
         if is_empty(stats):
             memset(line, 0, (self.sums.width + STATS) * sizeof(double))
             stats[COUNT], stats[WEIGHTLESS] = count, count
-            self.n_empty += 1
             return False
         require_finite(stats[SQUARE] + stats[LEFT_SQUARE] < INFINITY)
         if stats[LEFT_WEIGHT] < WEAR * weight:
@@ -131,55 +152,87 @@ cdef class Tally(Arena):
                 offset = load(line + j) / broadcast(weight)
                 squares = multiply_add(offset, offset, squares)
             self.errors[k] = max(stats[SQUARE] - weight * total(squares), 0)
-            if stats[SQUARE] + 2 * stats[LEFT_SQUARE] <= WEAR * self.errors[k] + 1e-300:
+            remains = stats[SQUARE] if self.sparse else self.errors[k]
+            if stats[SQUARE] + 2 * stats[LEFT_SQUARE] <= WEAR * remains + 1e-300:
                 return False
-            for j in range(self.d):
-                anchor[j] += line[j] / weight
+            for j in range(0 if self.sparse else self.d):
+                anchor_of(&self.sums, k)[j] += line[j] / weight
         memset(line, 0, (self.sums.width + STATS) * sizeof(double))
-        self.worn[k] = True
         return True
 
     def means(self, centers, double stride=1):
         """Move each centre `stride` of the way to its mean; return them and the squared shift."""
-        moved = centers.copy()
-        cdef Matrix old = matrix_of(centers), new = matrix_of(moved)
+        moved = empty(centers.shape, centers.dtype)
+        self.given, self.moved, self.stride = matrix_of(centers), matrix_of(moved), stride
+        self.rows.over_clusters(self._means, self.k)
+        return moved, self.sum_of_parts()
+
+    def _means(self, Py_ssize_t start, Py_ssize_t stop):
         cdef Arena arena = Arena()
-        cdef Py_ssize_t k, j
-        cdef double shift = 0
-        cdef Vector[double] point, beyond = broadcast(<double>(stride - 1))
         cdef double* mean = <double*>arena.take(self.sums.width * sizeof(double))
-        for k in range(self.k):
-            if is_empty(stats_of(&self.sums, k)):
-                continue
-            for j from 0 <= j < self.d by DOUBLE_LANES:
-                point = mean_gap(&self.sums, k, j, broadcast(<double>0))
-                if stride != 1:
-                    point = point + beyond * (point - read_doubles(&old, k, j))
-                store(mean + j, point)
-            if self.unit and not scale_to_unit(mean, self.d):
-                continue
-            write_row(&new, k, mean)
-            shift += exact(&old, k, &new, k)
-        return moved, shift
+        cdef Py_ssize_t k
+        with nogil:
+            for k in range(start, stop):
+                if self.find_mean(k, mean):
+                    write_row(&self.moved, k, mean)
+                else:
+                    memcpy(
+                        <char*>self.moved.data + k * self.moved.stride,
+                        self.given.data + k * self.given.stride, self.d * self.given.itemsize,
+                    )
+                self.parts[k] = exact(&self.given, k, &self.moved, k)
+
+    cdef bint find_mean(self, Py_ssize_t k, double* mean) noexcept nogil:
+        """Return False where there is none."""
+        cdef Vector[double] point, beyond = broadcast(<double>(self.stride - 1))
+        cdef Sums sums = self.sums
+        cdef Py_ssize_t j
+        if is_empty(stats_of(&sums, k)):
+            return False
+        for j from 0 <= j < self.d by DOUBLE_LANES:
+            point = mean_gap(&sums, k, j, broadcast(<double>0))
+            if self.stride != 1:
+                point = point + beyond * (point - read_doubles(&self.given, k, j))
+            store(mean + j, point)
+        return self.rows.data.x.factors == NULL or scale_to_unit(mean, self.d)
 
     def inertia(self, centers):
-        """The weighted sum of squared distances from the rows to their clusters' centres."""
-        cdef Matrix c = matrix_of(centers)
+        """The weighted sum of squared distances from the rows to their clusters' centres.
+
+        None where the sums cannot give it, having cancelled for want of anchors.
+        """
+        cdef Py_ssize_t k
+        cdef double squares = 0
+        self.given = matrix_of(centers)
+        self.rows.over_clusters(self._inertia, self.k)
+        cdef double inertia = self.sum_of_parts()
+        require_finite(inertia < INFINITY)
+        for k in range(self.k if self.sparse else 0):
+            squares += stats_of(&self.sums, k)[SQUARE]
+        return inertia if squares <= WEAR * inertia else None
+
+    def _inertia(self, Py_ssize_t start, Py_ssize_t stop):
         cdef Vector[double] gap, squares
         cdef Py_ssize_t k, j
-        cdef double inertia = 0
-        for k in range(self.k):
-            if not is_empty(stats_of(&self.sums, k)):
+        with nogil:
+            for k in range(start, stop):
                 squares = broadcast(<double>0)
-                for j from 0 <= j < self.d by DOUBLE_LANES:
-                    gap = leading(mean_gap(&self.sums, k, j, read_doubles(&c, k, j)), self.d - j)
-                    squares = multiply_add(gap, gap, squares)
-                inertia += self.errors[k] + stats_of(&self.sums, k)[WEIGHT] * total(squares)
-        require_finite(inertia < INFINITY)
-        return inertia
+                if not is_empty(stats_of(&self.sums, k)):
+                    for j from 0 <= j < self.d by DOUBLE_LANES:
+                        gap = mean_gap(&self.sums, k, j, read_doubles(&self.given, k, j))
+                        gap = leading(gap, self.d - j)
+                        squares = multiply_add(gap, gap, squares)
+                self.parts[k] = self.errors[k] + stats_of(&self.sums, k)[WEIGHT] * total(squares)
 
-    def variance(self):
-        """The mean over columns of the rows' weighted variance."""
+    cdef double sum_of_parts(self) noexcept:
+        cdef double summed = 0
+        cdef Py_ssize_t k
+        for k in range(self.k):
+            summed += self.parts[k]
+        return summed
+
+    def variance(self, double inertia):
+        """The mean over columns of the rows' weighted variance. `inertia` caps cancelled sums."""
         cdef Py_ssize_t k, j, heaviest = 0
         cdef double weight = 0, within = 0, between = 0, w
         cdef Vector[double] pivot, gap, sums, squares
@@ -198,6 +251,7 @@ cdef class Tally(Arena):
                     sums = sums + gap * broadcast(w)
                     squares = squares + gap * gap * broadcast(w)
             between += total(squares - sums * sums)
+        within = min(within, inertia)
         require_finite(within / weight + between < INFINITY)
         return max(within / weight + between, 0) / self.d
 

@@ -1,0 +1,88 @@
+"""Rows held in a SciPy sparse array or matrix, which is never made dense."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import _kernels
+from .._types import Array
+from . import _cost, _validate
+from ._dense import DenseRows
+from ._rows import Rows
+
+if TYPE_CHECKING:
+    from .._kernels._baseline import Screen
+
+MOST_COLUMNS = 2**31 - 1
+SCATTER_COST = 4  # a stored value costs about as much as this many dense ones
+
+
+def is_sparse(X: Any) -> bool:
+    return hasattr(type(X), "tocsr")
+
+
+def as_csr(X: Any) -> Any:
+    """Float rows with sorted, distinct columns. They share X's arrays where those will do."""
+    if X.ndim != 2 or 0 in X.shape or X.dtype.kind not in "fiub":
+        _validate.as_matrix(np.broadcast_to(np.zeros((), X.dtype), X.shape))  # raises the reason
+    if X.shape[1] > MOST_COLUMNS:
+        raise ValueError(f"X has {X.shape[1]} columns, and the limit is {MOST_COLUMNS}.")
+    csr = X.tocsr()
+    values = _validate.as_matrix(csr.data[:, None]) if len(csr.data) else csr.data
+    values = np.ascontiguousarray(values, _validate.center_type(values)).ravel()
+    csr = type(csr)((values, csr.indices, csr.indptr), shape=X.shape)
+    csr.check_format(full_check=True)
+    if not csr.has_canonical_format:
+        csr = csr.copy()
+        csr.sum_duplicates()
+    return csr
+
+
+class SparseRows(Rows):
+    """`array` comes from `as_csr`. Centres are dense."""
+
+    sparse = True
+
+    def like(self, array: Any, weights: Array | None = None) -> Rows:
+        kind = SparseRows if is_sparse(array) else DenseRows
+        return kind(array, weights, self.threads, self.unit)
+
+    def read_only(self) -> Any:
+        return self.array.copy()
+
+    def screen(self, centers: Array, precision: int) -> Screen:
+        return _kernels.active.Screen(self.kernel, centers, precision)
+
+    def probe(self, centers: Array, reused: bool) -> Screen:
+        return self.screen(centers, _cost.DOUBLE)
+
+    def precision_for(self, k: int) -> int:
+        return _cost.DOUBLE
+
+    def _source(self) -> Any:
+        csr = self.array
+        self.width = SCATTER_COST * csr.nnz // self.n + 1
+        columns = np.ascontiguousarray(csr.indices, np.int32)
+        return csr.data, columns, np.ascontiguousarray(csr.indptr, np.int64), self.d
+
+    def _values(self, indices: Array) -> Array:
+        return np.asarray(self.array[indices].toarray())
+
+    def _gather(self, indices: Array) -> Any:
+        return self.array[indices]
+
+    def _extremes(self) -> Array:
+        return np.vstack([self.array.min(axis=0).toarray(), self.array.max(axis=0).toarray()])
+
+    def _explain(self) -> ValueError:
+        place = np.abs(self.array.data).argmax()
+        value, row = self.array.data[place], np.searchsorted(self.array.indptr, place, "right") - 1
+        what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else "too large a value"
+        return ValueError(f"X contains {what} in row {row}, column {self.array.indices[place]}.")
+
+    def _measurer(self, centers: Array, out: Array) -> Callable[[int, int], None]:
+        return partial(_kernels.active.sparse_distances, self.probe(centers, False), out)

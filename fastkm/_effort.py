@@ -1,0 +1,41 @@
+"""How hard each algorithm tries. More of anything gives a lower distortion, later."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ._lloyd import StoppingRule
+
+FEWEST_SAMPLED = 1024
+MANY_OPTIMA = 8  # clusters, from which a small table gets the search's extra cycles in full
+OVERSHOOT = 1.6  # gains most in the first few iterations; it would slow the last ones
+
+
+class Effort(NamedTuple):
+    share: float  # of the rows that the search sees, within the next two limits
+    rows_per_cluster: tuple[int, int]
+    passes: float  # over all rows, whose cost the search may spend
+    cycles: float  # that it may spend besides, which matters for small tables
+    patience: int  # failures that end the search
+    stop: StoppingRule  # between its moves
+    trials: int | None = None  # for each seed
+
+    def sample_size(self, n: int, k: int) -> int:
+        fewest, most = self.rows_per_cluster
+        return max(min(int(self.share * n), most * k), fewest * k, FEWEST_SAMPLED)
+
+    def budget(self, one_pass: float, k: int) -> float:
+        return self.passes * one_pass + self.cycles * min((k - 1) / MANY_OPTIMA, 1) ** 2
+
+
+EFFORTS = {
+    "fast": Effort(0, (24, 24), 0.5, 0, 1, StoppingRule(3, 1e-3, stride=OVERSHOOT), trials=3),
+    "auto": Effort(1 / 4, (48, 512), 12, 3e6, 6, StoppingRule(5, 1e-4, stride=OVERSHOOT)),
+    "best": Effort(1 / 2, (512, 4096), 100, 1e9, 200, StoppingRule(30, 1e-5)),
+}
+
+# What "fast" does after its search, or for many centres in place of it.
+TRAINING = StoppingRule(3, 1e-4, stride=1.8)
+TRAINING_ROWS = 256  # for each cluster
+FEWEST_FOR_TWO_LEVELS = 512
+TWO_LEVEL_ROWS = 96
