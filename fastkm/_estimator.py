@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Self
 
 from . import _fit, _kernels, _plot, _report
-from ._data import DenseRows, as_centers, as_rows
+from ._data import Rows, as_centers, as_rows
 from ._protocol import Estimator, not_fitted, warn_convergence
 from ._settings import Settings, thread_count
 from ._types import Array
@@ -170,7 +170,7 @@ class KMeans(Estimator):
         """Draw the rows by cluster, with the centres; on principal axes above two columns."""
         return _plot.clusters(self, X, ax)
 
-    def _against(self, X: Any, sample_weight: Any = None) -> tuple[DenseRows, Array]:
+    def _against(self, X: Any, sample_weight: Any = None) -> tuple[Rows, Array]:
         """Rows and centres, checked against each other. Users may have edited the centres."""
         if not hasattr(self, "cluster_centers_"):
             raise not_fitted(self)
@@ -183,7 +183,7 @@ class KMeans(Estimator):
             )
         return rows, rows.admit(centers)
 
-    def _adopt(self, solution: _fit.Solution, rows: DenseRows) -> None:
+    def _adopt(self, solution: _fit.Solution, rows: Rows) -> None:
         """Take on a solution in one step, so that a failure leaves the estimator as it was."""
         rows.check_spread(solution.inertia)
         if solution.n_empty:

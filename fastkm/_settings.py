@@ -29,7 +29,7 @@ class Settings(NamedTuple):
     def of(cls, model: Any) -> Settings:
         if isinstance(model.init, str):
             _one_of("init", model.init, ("k-means++", "random"), ", an array or a callable")
-        if not (isinstance(model.tol, float | Real) and 0 <= model.tol < math.inf):
+        if not (isinstance(model.tol, float | Real) and 0 <= float(model.tol) < math.inf):
             raise ValueError(f"tol must be a finite number of at least 0, not {model.tol!r}.")
         automatic = isinstance(model.n_init, str) and model.n_init == "auto"
         return cls(

@@ -225,6 +225,7 @@ def stored(number):
     parameters = {
         "n_clusters": 2, "init": "k-means++", "n_init": "auto", "max_iter": 300, "tol": 1e-4,
         "verbose": 0, "random_state": 0, "copy_x": True, "algorithm": "auto", "n_threads": None,
+        "metric": "euclidean",
     }  # fmt: skip
     attributes = {**parameters, "cluster_centers_": np.eye(2), "n_features_in_": 2}
     model = KMeans.__new__(KMeans)

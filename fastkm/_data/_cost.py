@@ -5,7 +5,6 @@ from .. import _kernels
 BYTES, SINGLE, DOUBLE = range(3)
 LOOSENING = 3  # one row's bounds
 FEWEST_BYTE_COLUMNS = 24  # below this, scaling the integer products costs what they save
-FEWEST_CENTERS_TO_ENCODE = 64  # that repay coding a row for one use
 TEAM_RATIO = 3  # of scoring a row to fetching it, above which teams beat bounds on rows
 
 
@@ -27,8 +26,10 @@ def fixed(k: int, d: int) -> float:
 
 def lowest_precision(k: int, d: int, reused: bool) -> int:
     """The first precision worth trying, for rows that are read once or in many passes."""
-    repaid = d >= FEWEST_BYTE_COLUMNS and (reused or k >= FEWEST_CENTERS_TO_ENCODE)
-    return BYTES if repaid and _kernels.active.BYTE_SPEEDUP else SINGLE
+    if d < FEWEST_BYTE_COLUMNS or not _kernels.active.BYTE_SPEEDUP:
+        return SINGLE
+    encoding = 0 if reused else 220 + d
+    return BYTES if scoring(BYTES, k, d) + encoding < scoring(SINGLE, k, d) else SINGLE
 
 
 def teams_pay(precision: int, k: int, d: int) -> bool:

@@ -28,6 +28,10 @@ class Partition:
     `moved` counts the rows that the last pass moved, and `work` estimates the cycles spent.
     """
 
+    _small: bool
+    _cycles: float  # for each row, in a typical pass
+    _fixed_cycles: float
+
     def __init__(self, rows: Rows, centers: Array) -> None:
         kernels = _kernels.active
         self.rows = rows

@@ -65,7 +65,7 @@ def as_weights(sample_weight: Any, n: int) -> Array | None:
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n} rows.")
     if weights.dtype.kind not in "fiub":
         weights = _numeric(weights[:, None], "sample_weight")[:, 0]
-    weights = np.require(weights, np.float64, "CA")
+    weights = np.require(weights, np.float64, ["C", "A"])
     least, most = weights.min(), weights.max()
     if not 0 <= least <= most < np.inf:
         row = np.argmin((weights >= 0) & (weights < np.inf))

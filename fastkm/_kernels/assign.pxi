@@ -6,8 +6,6 @@ cdef float ROUND_DOWN = 1 - 2.0 ** -20
 cdef float SMALLEST_BOUND = 1e-37
 cdef float LARGEST_BOUND = 1e37
 
-cdef double DUEL_COST = 0.5  # in exact distances
-
 
 class NotFinite(ValueError):
     """A row's distance to its nearest centre is NaN or overflows."""
@@ -36,7 +34,7 @@ cdef inline Vector[float] blur(const Tile* t, Py_ssize_t r, Vector[float] within
 
 
 cdef uint64_t judge(Tile* t, floating _) noexcept nogil:
-    """Score the listed centres and give each row the best; return the rows that are too close to call."""
+    """Give each row the best of the listed centres; return the rows too close to call."""
     cdef const Scoring* s = t.s
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), r
     cdef floating* cutoff = <floating*>t.cutoff
@@ -90,7 +88,10 @@ cdef void bound_above(Tile* t, floating _) noexcept nogil:
 
 
 cdef void bound_below(Tile* t, const floating* scores) noexcept nogil:
-    """Set `lower` to a bound on the distance to any centre that scores `scores` or more."""
+    """Set `lower` to a bound on the distance to any centre that scores `scores` or more.
+
+    It is zero for a row so far off that its scores may have overflowed.
+    """
     cdef Vector[float] floor, square, lower, zero = broadcast(<float>0)
     cdef Vector[float] largest = broadcast(LARGEST_BOUND), down = broadcast(ROUND_DOWN)
     cdef Py_ssize_t r
@@ -104,110 +105,7 @@ cdef void bound_below(Tile* t, const floating* scores) noexcept nogil:
             lower = root(square) * down
             if t.s.precision == BYTES:
                 lower = maximum(lower - blur(t, r, lower), zero) * down
-            store(t.lower + r, if_less(floor, largest, lower, zero))  # or scores may have overflowed
-
-
-cdef bint decide(Tile* t, uint64_t close, floating _) noexcept nogil:
-    """Settle close calls by the exact formula; return whether all were finite."""
-    cdef const Scoring* s = t.s
-    cdef Py_ssize_t k, r, place, count = list_survivors(t, close, _)
-    cdef double best[TILE]
-    cdef double second[TILE]
-    cdef double square
-    cdef uint64_t todo
-    if s.precision == BYTES and s.codes != NULL:
-        close = hold_duels(t, close, count)
-    todo = close
-    while todo:
-        r = lowest_bit(todo)
-        todo &= todo - 1
-        prefetch_row(&s.data.x, t.rows[r])
-        best[r], second[r] = INFINITY, INFINITY
-    for place in range(count):
-        k, todo = t.listed[t.survivors[place].place], t.survivors[place].rows & close
-        while todo:
-            r = lowest_bit(todo)
-            todo &= todo - 1
-            square = exact(&s.data.x, t.rows[r], &s.centers, k)
-            t.exact_calls += 1
-            second[r] = min(second[r], max(best[r], square))
-            t.labels[r] = k if square < best[r] else t.labels[r]
-            best[r] = min(best[r], square)
-    while close:
-        r = lowest_bit(close)
-        close &= close - 1
-        if not best[r] < INFINITY:
-            return False
-        t.upper[r] = above(best[r])
-        t.lower[r] = min(t.lower[r], below(second[r]))
-    return True
-
-
-cdef uint64_t hold_duels(Tile* t, uint64_t close, Py_ssize_t count) noexcept nogil:
-    """Settle close calls from the rows' codes, which are in cache; return those that remain."""
-    cdef Py_ssize_t place, r
-    cdef int32_t k
-    cdef int32_t first[TILE]
-    cdef uint64_t todo, unsettled = 0
-    cdef float lead
-    memcpy(first, t.labels, sizeof(first))
-    for place in range(count):
-        k, todo = t.listed[t.survivors[place].place], t.survivors[place].rows & ~unsettled
-        while todo:
-            r = lowest_bit(todo)
-            todo &= todo - 1
-            if k != first[r]:
-                lead = duel(t, r, t.labels[r], k)
-                t.labels[r] = k if lead < -1 else t.labels[r]
-                unsettled |= <uint64_t>(not abs(lead) > 1) << r
-                t.exact_calls += DUEL_COST
-    close &= ~unsettled
-    while close:
-        t.lower[lowest_bit(close)] = 0  # the losers' distances are not known
-        close &= close - 1
-    return unsettled
-
-
-cdef inline float duel(const Tile* t, Py_ssize_t r, int32_t a, int32_t b) noexcept nogil:
-    """How much nearer row r is to centre a than to b, in units of the largest possible error.
-
-    The squared distances differ by (a - b)·(2 x - a - b). The coded row in place of x changes
-    that by at most 2 |a - b| times its residual, and 2 E covers the rounding.
-    """
-    cdef const Scoring* s = t.s
-    cdef const uint8_t* codes = s.codes + t.rows[r] * code_bytes(&s.centers)
-    cdef const float* first = s.floats + a * padded(&s.centers)
-    cdef const float* second = s.floats + b * padded(&s.centers)
-    cdef Vector[float] lead = broadcast(<float>0), apart = lead, x, gap
-    cdef Vector[float] step = broadcast(<float>(2 * t.step[r]))
-    cdef Py_ssize_t j
-    for j from 0 <= j < s.centers.d by FLOAT_LANES:
-        x = load_unsigned(codes + j) if ROW_OFFSET > 0 else load_signed(<signed char*>codes + j)
-        x = (x - broadcast(<float>ROW_OFFSET)) * step
-        gap = load(first + j) - load(second + j)
-        lead = multiply_add(gap, x - load(first + j) - load(second + j), lead)
-        apart = multiply_add(gap, gap, apart)
-    cdef float squares = (<float*>t.square)[r] + s.terms[a].full_square + s.terms[b].full_square
-    cdef float error = 2.02 * t.residual[r] * sqrt(total(apart)) + 2 * (s.g * squares + s.tiny)
-    return total(lead) / error
-
-
-cdef Py_ssize_t list_survivors(Tile* t, uint64_t close, floating _) noexcept nogil:
-    """List the centres that some close call cannot rule out; return how many."""
-    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), k, v, count = 0
-    cdef Vector[floating] cutoff[TILE_VECTORS]
-    cdef const floating* scores = <floating*>t.scores
-    cdef Survivor* survivors = t.survivors
-    cdef uint64_t out
-    for v in range(<Py_ssize_t>TILE_VECTORS):
-        cutoff[v] = load(<floating*>t.cutoff + v * lanes)
-    for k in range(t.n_listed):
-        out = 0
-        for v in range(<Py_ssize_t>TILE_VECTORS):
-            out |= less_bits(cutoff[v], load(scores + (k * TILE_VECTORS + v) * lanes)) << v * lanes
-        survivors[count].place, survivors[count].rows = k, close & ~out
-        count += (close & ~out) != 0
-    return count
+            store(t.lower + r, if_less(floor, largest, lower, zero))
 
 
 cdef inline bint label_as(Tile* t, bint with_bounds, floating _) noexcept nogil:

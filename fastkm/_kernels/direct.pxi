@@ -3,58 +3,80 @@
 cdef enum:
     FEW_ROWS = 8  # above this, a screen is repaid
     FEW_VALUES = 1 << 14  # centres x columns that are not worth releasing the GIL for
-    LOOK_EVERY = 64  # columns between looks at whether a centre has lost already
     SMALL_JOB = 1 << 22  # too little for a second thread
+    CACHED_BYTES = 3 << 18  # of centres, that a core's cache is likely to keep
+    BATCH = 4  # centres measured at once
 
 cdef object int32 = np.dtype(np.int32)
 cdef object ndarray = np.ndarray
+cdef size_t resume = 0  # the centres read last are still in cache, so the next row starts with them
 
 
-cdef inline bint exceeds(
-    const floating* x, const floating* c, Py_ssize_t d, double limit
+cdef inline unsigned contenders(
+    const floating* x, Vector[floating] tail, const Matrix* c, Py_ssize_t first, floating limit
 ) noexcept nogil:
-    """Whether a leading part of the squared distance is sure to be above `limit`.
-
-    Its terms are positive, so the sum's relative error is below (d + 3) 2^-24.
-    """
-    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), j = 0, _step
-    cdef Vector[floating] gap, sums = broadcast(<floating>0)
-    cdef double part
-    limit = limit * (1 + (d + 3) * 2.0 ** -22) + 1e-30
-    while j + LOOK_EVERY <= d:
-        for _step in range(LOOK_EVERY // lanes):
-            gap = load(<floating*>x + j) - load(<floating*>c + j)
-            sums = multiply_add(gap, gap, sums)
-            j += lanes
-        part = total(sums)
-        if part > limit:
-            return part < INFINITY
-    while j + lanes <= d:
-        gap = load(<floating*>x + j) - load(<floating*>c + j)
-        sums = multiply_add(gap, gap, sums)
+    """A bit for each centre of a batch whose squared distance may be within `limit`."""
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), j = 0, a
+    cdef const char* batch = c.data + first * c.stride
+    cdef Vector[floating] sums[BATCH]
+    cdef Vector[floating] gap
+    cdef floating square
+    cdef unsigned bits = 0
+    for a in range(<Py_ssize_t>BATCH):
+        sums[a] = broadcast(<floating>0)
+    while j + lanes < c.d:
+        for a in range(<Py_ssize_t>BATCH):
+            gap = load(x + j) - load(<floating*>(batch + a * c.stride) + j)
+            sums[a] = multiply_add(gap, gap, sums[a])
         j += lanes
-    return limit < total(sums) < INFINITY
+    for a in range(<Py_ssize_t>BATCH):
+        gap = leading(tail - load(<floating*>(batch + a * c.stride) + j), c.d - j)
+        square = total(multiply_add(gap, gap, sums[a]))
+        bits |= <unsigned>(not ((limit < square) & (square < INFINITY))) << a
+    return bits
+
+
+cdef inline int32_t nearest_as(
+    const Matrix* x, Py_ssize_t i, const Matrix* centers, floating _
+) except -1 nogil:
+    """Rule out centres in the type that they share with the row, if they do.
+
+    The terms of a squared distance are positive, so its relative error is below (d + 3) 2^-24.
+    """
+    global resume
+    cdef Matrix c = centers[0]
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), size = round_up(c.n, BATCH)
+    cdef Py_ssize_t first = resume % size, _step, k, label = 0
+    cdef char spare[VECTOR_BYTES]
+    cdef Vector[floating] tail = load(<floating*>locate(x, i, (c.d - 1) & -lanes, spare))
+    cdef bint alike = x.kind == c.kind and x.itemsize == sizeof(floating)
+    alike &= c.stride >= c.d * c.itemsize
+    cdef double square, best = INFINITY
+    cdef floating limit = INFINITY
+    cdef uint64_t todo
+    resume = first + size - min(size, round_up(CACHED_BYTES // (c.stride + 1), BATCH))
+    for _step in range(size // BATCH):
+        if alike and c.data + (first + BATCH) * c.stride <= c.limit:
+            todo = contenders(<floating*>(x.data + i * x.stride), tail, &c, first, limit)
+        else:
+            todo = first_bits(min(<Py_ssize_t>BATCH, c.n - first))
+        while todo:
+            k = first + lowest_bit(todo)
+            todo &= todo - 1
+            square = exact(x, i, centers, k)
+            require_finite(square < INFINITY)
+            if square < best or (square == best and k < label):
+                best, label = square, k
+                limit = <floating>(best * (1 + (c.d + 3) * 2.0 ** -22) + 1e-30)
+        first = first + BATCH if first + BATCH < size else 0
+    return label
 
 
 cdef int32_t nearest(const Matrix* x, Py_ssize_t i, const Matrix* centers) except -1 nogil:
     """The nearest centre to row i."""
-    cdef const char* row = x.data + i * x.stride
-    cdef const char* center
-    cdef bint singles = x.kind == centers.kind == FLOAT32 and x.d >= FLOAT_LANES
-    cdef bint doubles = x.kind == centers.kind == FLOAT64 and x.d >= 2 * DOUBLE_LANES
-    cdef double square, best = INFINITY
-    cdef int32_t k, label = 0
-    for k in range(centers.n):
-        center = centers.data + k * centers.stride
-        if singles and exceeds(<float*>row, <float*>center, x.d, best):
-            continue
-        if doubles and exceeds(<double*>row, <double*>center, x.d, best):
-            continue
-        square = exact(x, i, centers, k)
-        require_finite(square < INFINITY)
-        if square < best:
-            best, label = square, k
-    return label
+    if x.kind == FLOAT64:
+        return nearest_as(x, i, centers, <double>0)
+    return nearest_as(x, i, centers, <float>0)
 
 
 def label_small(array, centers):

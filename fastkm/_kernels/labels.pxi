@@ -107,6 +107,9 @@ cdef class Labels(Arena):
                 elif is_plain(x, queue.rows[queue.count - 1], FLOAT64):
                     plain = as_plain(x, FLOAT64)
                     self.follow_queue(queue, &sums, &plain, low, high)
+                elif is_plain(x, queue.rows[queue.count - 1], UINT8):
+                    plain = as_plain(x, UINT8)
+                    self.follow_queue(queue, &sums, &plain, low, high)
                 else:
                     plain = x[0]
                     self.follow_queue(queue, &sums, &plain, low, high)

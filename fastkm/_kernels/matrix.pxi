@@ -70,7 +70,8 @@ cdef Matrix matrix_of(array) except *:
     if type(array) is tuple:
         values, columns, starts, width = array
         memset(&m, 0, sizeof(m))
-        m.data, m.itemsize, m.n, m.d = <char*>address(values), values.itemsize, len(starts) - 1, width
+        m.data, m.itemsize = <char*>address(values), values.itemsize
+        m.n, m.d = len(starts) - 1, width
         m.columns, m.starts = <int32_t*>address(columns), <int64_t*>address(starts)
         m.kind = FLOAT32 if m.itemsize == 4 else FLOAT64
     elif not view_matrix(array, &m):

@@ -2,10 +2,10 @@
 #
 # Let x and c be a row and a centre less the origin, d their length, and u the unit roundoff.
 #
-# Floats. D = |x|² + |c|² - 2 x·c. Rounding x and c, the three sums of d terms and the few
-# operations around them is off by at most (d + 12) u (|x| + |c|)² <= 2 (d + 12) u (|x|² + |c|²).
-# The exact formula is itself within (d/8 + 6) 2^-53 D of D. With g = 2.5 (d + 16) u, both fit in
-#     E = g (|x|² + |c|²) + tiny,
+# Floats. D = |x|² + |c|² - 2 x·c. Let N = |x|² + |c|². The two norms are off by at most d u N.
+# Rounding x and c and the running sum of d products adds (d + 12) u (|x| + |c|)² <= 2 (d + 12) u N.
+# The exact formula is itself within (d/8 + 6) 2^-53 D of D, and D <= 2 N. All of that fits in
+#     E = g N + tiny,  g = 3.25 (d + 16) u,
 # where tiny covers products that underflow.
 #
 # A score is the estimate less E, without the terms in x alone. So with floor = (1 - g) |x|² - tiny,
@@ -25,7 +25,6 @@ cpdef enum:
 
 cdef enum:
     GROUP = 6  # centres scored at once: with a tile's vectors, they fill the registers
-    SMALL_GROUP = 2  # for the centres that are left over
     MOST_BYTE_COLUMNS = 1 << 16  # keeps byte products in int32, and d u far below one
 
 # Squared norms of centres up to which no product with a row of finite norm overflows.
@@ -124,7 +123,7 @@ cdef class Screen(Arena):
         cdef Py_ssize_t n = s.centers.n, d = s.centers.d, k
         cdef double most = 0
         s.precision = precision
-        s.g = 2.5 * (d + 16) * (2.0 ** -53 if precision == DOUBLE else 2.0 ** -24)
+        s.g = 3.25 * (d + 16) * (2.0 ** -53 if precision == DOUBLE else 2.0 ** -24)
         s.tiny = 1e-300 if precision == DOUBLE else 1e-30
         if s.data.x.starts != NULL:
             s.stride = round_up(n, DOUBLE_LANES) * sizeof(double)

@@ -3,7 +3,7 @@
 cdef double WATCHED = 1.25  # a row whose best move costs less than this times its gain is revisited
 
 cdef enum:
-    MOST_ROUNDS = 50  # over the watched rows, in case rounding should make two moves undo each other
+    MOST_ROUNDS = 50  # over the watched rows, lest rounding make two moves undo each other
 
 
 def losses(Screen screen, Py_ssize_t start, Py_ssize_t stop):

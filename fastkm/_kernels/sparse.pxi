@@ -36,10 +36,14 @@ cdef double merge(const Entries* x, const Entries* c) noexcept nogil:
         sums[min(left, right) % PARTS] += gap * gap
         p += left <= right
         q += right <= left
-    return ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]))
+    for p in range(4):
+        sums[p] += sums[p + 4]
+    return (sums[0] + sums[2]) + (sums[1] + sums[3])
 
 
-cdef double sparse_exact(const Matrix* a, Py_ssize_t i, const Matrix* b, Py_ssize_t k) noexcept nogil:
+cdef double sparse_exact(
+    const Matrix* a, Py_ssize_t i, const Matrix* b, Py_ssize_t k
+) noexcept nogil:
     cdef Entries x = entries_of(a, i), c = entries_of(b, k)
     return merge(&x, &c)
 
@@ -68,6 +72,7 @@ cdef void transpose_centers(Scoring* s, Py_ssize_t first, char* spare) noexcept 
     cdef Py_ssize_t count = min(<Py_ssize_t>DOUBLE_LANES, s.centers.n - first), a, j, lane
     cdef Entries* compact = s.centers.compact + first
     cdef double column[DOUBLE_LANES]
+    cdef double* out
     cdef Matrix centers = s.centers
     cdef uint64_t nonzero, short_enough = first_bits(count)
     for a in range(count):  # a centre as sparse as a row keeps its entries too, for `merge`
@@ -79,7 +84,8 @@ cdef void transpose_centers(Scoring* s, Py_ssize_t first, char* spare) noexcept 
         transpose(<Vector[double]*>block)
         for lane in range(min(<Py_ssize_t>DOUBLE_LANES, centers.d - j)):
             squares = squares + block[lane] * block[lane]
-            store(<double*>(s.vectors + (j + lane) * s.stride) + first, block[lane] * broadcast(-2.0))
+            out = <double*>(s.vectors + (j + lane) * s.stride) + first
+            store(out, block[lane] * broadcast(<double>-2))
             nonzero = short_enough & (less_bits(zero, block[lane]) | less_bits(block[lane], zero))
             store(<double*>column, block[lane])
             while nonzero:
