@@ -1,6 +1,7 @@
 """Compiles the kernels once for each instruction set. The rest is in pyproject.toml."""
 
 import os
+import sys
 import sysconfig
 
 from Cython.Build import cythonize
@@ -18,10 +19,15 @@ GCC_FLAGS = [
     "--param=max-completely-peeled-insns=4000",  # a tile stays in registers only if unrolled
     "-Wno-unused-command-line-argument",
 ]
+SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
+RECENT = ["avx2vnni", "dotprod"]  # left out where the compiler is too old for them
+
+if sys.maxsize < 2**32:
+    sys.exit("fastkm needs a 64-bit Python.")
 
 platform = sysconfig.get_platform()
 builds = {"baseline": []}
-if platform.endswith("x86_64"):
+if platform.endswith("x86_64") and "arm64" not in os.environ.get("ARCHFLAGS", ""):
     builds |= {
         "avx2": AVX2,
         "avx2vnni": [*AVX2, "-mavxvnni"],
@@ -33,6 +39,10 @@ elif platform == "linux-aarch64":
 if only := os.environ.get("FASTKM_BUILD"):
     builds = {only: builds[only]}
 
+sanitize = bool(os.environ.get("FASTKM_SANITIZE"))
+if sanitize:
+    GCC_FLAGS += [*SANITIZERS, "-O1", "-g1"]
+
 stable_abi = not sysconfig.get_config_var("Py_GIL_DISABLED")
 extensions = [
     Extension(
@@ -41,6 +51,8 @@ extensions = [
         language="c++",
         depends=["fastkm/_kernels/simd.hpp", "fastkm/_kernels/cpu.hpp"],
         extra_compile_args=["/std:c++17"] if platform.startswith("win") else GCC_FLAGS + flags,
+        extra_link_args=SANITIZERS if sanitize else [],
+        optional=name in RECENT,
         define_macros=[("Py_LIMITED_API", "0x030B0000")] if stable_abi else [],
         py_limited_api=stable_abi,
     )
@@ -53,7 +65,7 @@ setup(
         build_dir="build",
         compiler_directives={
             "language_level": 3,
-            "boundscheck": False,
+            "boundscheck": sanitize,
             "wraparound": False,
             "cdivision": True,
             "auto_pickle": False,

@@ -13,7 +13,7 @@ import pytest
 import fastkm
 from fastkm import _kernels, _settings
 from fastkm._data import _cost, _dense, _partition
-from fastkm._kernels._cpu import runnable_builds
+from fastkm._kernels import runnable_builds
 
 BUILDS = [os.environ["FASTKM_BUILD"]] if os.environ.get("FASTKM_BUILD") else runnable_builds()
 

@@ -1,7 +1,7 @@
 """What importing does: it picks a build, and loads little else."""
 
 from fastkm import kernel_build
-from fastkm._kernels._cpu import runnable_builds
+from fastkm._kernels import runnable_builds
 
 SHOW_BUILD = """
     try:

@@ -2,13 +2,20 @@
 
 import os
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from ._cpu import runnable_builds
+from . import _cpu
+
+
+def runnable_builds() -> list[str]:
+    """The builds that were compiled and that this processor runs, fastest first."""
+    return [name for name in _cpu.runnable_builds() if find_spec(f"._{name}", __name__)]
+
 
 _name = os.environ.get("FASTKM_BUILD") or runnable_builds()[0]
 if _name not in runnable_builds():
-    raise ImportError(f"FASTKM_BUILD is {_name!r}, but this processor runs {runnable_builds()}.")
+    raise ImportError(f"FASTKM_BUILD is {_name!r}, but only {runnable_builds()} run here.")
 
 if TYPE_CHECKING:
     from . import _baseline

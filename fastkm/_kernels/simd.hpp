@@ -6,9 +6,11 @@
 
 #if defined(__GNUC__) && !defined(FASTKM_PLAIN)
 #define EXTENSIONS
+#ifndef __SANITIZE_ADDRESS__
 // Kernels pass tile shapes as constant arguments, which only inlining turns into registers.
 #undef CYTHON_INLINE
 #define CYTHON_INLINE inline __attribute__((always_inline))
+#endif
 #if defined(__AVX512F__)
 #define X86(name) _mm512_##name
 #define X86_BYTES 64
@@ -24,9 +26,19 @@
 #endif
 #endif
 #ifdef X86
+#pragma GCC diagnostic push  // GCC 12 warns about its own intrinsics, hundreds of times
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 #include <immintrin.h>
+#pragma GCC diagnostic pop
 #else
 #define X86_BYTES 0
+#endif
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
 #endif
 
 namespace {  // Builds must not share symbols.
@@ -239,6 +251,15 @@ OP int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
 #else
 OP void prefetch(const void*) {}
 OP int lowest_bit(uint64_t bits) { return std::ilogb(double(bits & (~bits + 1))); }
+#endif
+
+// AddressSanitizer sees only the ends of what malloc returns, unless buffers are fenced off.
+#ifdef __SANITIZE_ADDRESS__
+enum { FENCE = 64 };
+OP void fence(const void* p, size_t size) { __asan_poison_memory_region(p, size); }
+#else
+enum { FENCE = 0 };
+OP void fence(const void*, size_t) {}
 #endif
 
 }  // namespace
