@@ -36,7 +36,7 @@ if platform.endswith("x86_64") and "arm64" not in os.environ.get("ARCHFLAGS", ""
     }
 elif platform == "linux-aarch64":
     builds["dotprod"] = ["-march=armv8.2-a+dotprod"]
-if only := os.environ.get("FASTKM_BUILD"):
+if only := os.environ.get("FASTKM_COMPILE"):  # one build alone, to save a developer's time
     builds = {only: builds[only]}
 
 sanitize = bool(os.environ.get("FASTKM_SANITIZE"))
