@@ -1,6 +1,6 @@
 """How often each criterion picks the right K: the tables in docs/choosing-k.md.
 
-    python benchmarks/choosing_k.py [--sets 200] [--seed 0] [--criteria elbow bic]
+    python -m benchmarks.choosing_k [--sets 200] [--seed 0] [--criteria elbow bic]
 
 The simulated sets come from the seed. The real tables ship with scikit-learn.
 """
@@ -16,6 +16,8 @@ from numpy.random import Generator
 from sklearn import datasets
 
 from fastkm import sweep
+
+from .markdown import heading, line
 
 CRITERIA = ["elbow", "calinski_harabasz", "bic", "silhouette", "gap"]
 Problem = tuple[np.ndarray, int | str]  # the rows, and the right answer
@@ -88,16 +90,6 @@ def real_tables() -> Iterable[tuple[str, Problem]]:
 def choices(X: np.ndarray, criteria: list[str]) -> list[int | str]:
     results = (sweep(X, range(1, 21), criterion=name, random_state=0) for name in criteria)
     return [result.best_k or result.verdict for result in results]
-
-
-def line(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def heading(*cells: str) -> None:
-    print()
-    line(*cells)
-    print("|---" * len(cells) + "|")
 
 
 def main() -> None:
