@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._report import as_frame
+from ._data._frames import as_frame
 from ._table import plain
 from ._types import Array, Generator
 

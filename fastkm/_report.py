@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ._data._frames import as_frame
 from ._protocol import not_fitted
 from ._table import Table, number, plain, shown_rows
 from ._types import Array
@@ -83,16 +84,6 @@ def summary(model: KMeans, X: Any) -> Summary:
         minima[used, j] = np.fmin.reduceat(values, starts)
         maxima[used, j] = np.fmax.reduceat(values, starts)
     return Summary(names, sizes, sizes / n, means, minima, maxima)
-
-
-def as_frame(X: Any) -> Any:
-    """X as a narwhals data frame, or None where it is something else."""
-    if not hasattr(X, "columns"):
-        return None
-    import narwhals
-
-    frame = narwhals.from_native(X, eager_only=True, pass_through=True)
-    return frame if isinstance(frame, narwhals.DataFrame) else None
 
 
 def _labels(model: KMeans, X: Any, n: int) -> Array:

@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from .. import _kernels, _parallel
+from .. import _kernels
 from .._types import Array
+from . import _convert, _frames
+from ._convert import Origin
 
-READABLE = "dfeBb"  # float64, float32, float16, uint8, int8
 LARGEST_VALUE = 1e150  # squares, and sums of very many, stay finite in float64
 SMALLEST_SQUARE = 1e-280  # keeps its digits
 WEIGHT_RANGE = (1e-100, 1e100)  # of the largest weight
 CHECKED_VALUES = 1 << 20  # looked at in one go, when searching for a bad one
+LARGEST_FILE_COPY = 1 << 30  # bytes that a memmap is loaded into without being asked
 
 
 def as_matrix(X: Any, name: str = "X", threads: int = 1) -> Array:
@@ -21,24 +23,31 @@ def as_matrix(X: Any, name: str = "X", threads: int = 1) -> Array:
 
     NaN and infinity are left for the first pass to meet: see `explain_not_finite`.
     """
-    array = X if type(X) in (np.ndarray, np.memmap) else _unmasked(X, name)
-    if array.ndim != 2:
-        raise ValueError(
-            f"{name} must be a 2-D array of rows, but has shape {array.shape}. Reshape your data: "
-            "use reshape(-1, 1) for one feature, or reshape(1, -1) for one sample."
-        )
-    if not array.size:
-        what = "feature" if len(array) else "sample"
-        raise ValueError(
-            f"{name} has 0 {what}(s) (shape={array.shape}) while a minimum of 1 is required."
-        )
-    dtype = array.dtype
-    if dtype.char not in READABLE:
-        array = _numeric(array, name)
-        dtype = np.dtype(np.float64)
-    elif dtype.isnative and array.flags.aligned and _rows_are_contiguous(array):
+    if type(X) in (np.ndarray, np.memmap):
+        array: Array = X
+    elif (frame := _frames.as_frame(X)) is not None:
+        _require_table(frame.shape, name)
+        return _frames.to_matrix(frame, name, threads)
+    else:
+        array = _unmasked(X, name)
+        listed = isinstance(X, list | tuple) and array.dtype == np.float64
+        if listed and np.abs(array).max(initial=0) >= _convert.WHOLE:
+            array = np.array(X, object)  # NumPy may have rounded an integer among the floats
+    if array.ndim != 2 or not array.size:
+        _require_table(array.shape, name)
+    if array.dtype.kind == "b":
+        array = array.view(np.uint8)
+    if _convert.lies_readable(array):
         return array
-    return _copy(array, dtype.newbyteorder("="), threads)
+    size = array.size * _convert.copy_type(array).itemsize
+    if size > LARGEST_FILE_COPY and isinstance(array, np.memmap) and array.offset is not None:
+        raise ValueError(
+            f"{name} is a file of type {array.dtype.str} with strides {array.strides}, which "
+            f"would be loaded whole, into {size / 2**30:.1f} GiB. Store it in C order as native "
+            f"floats or bytes, give it to partial_fit in slices, or pass np.asarray({name}) to "
+            "load it."
+        )
+    return _convert.readable(array, Origin(name), threads)
 
 
 def as_centers(centers: Any, name: str, dtype: Any = None) -> Array:
@@ -64,7 +73,7 @@ def as_weights(sample_weight: Any, n: int) -> Array | None:
     if weights.shape != (n,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n} rows.")
     if weights.dtype.kind not in "fiub":
-        weights = _numeric(weights[:, None], "sample_weight")[:, 0]
+        _convert.require_numbers(weights[:, None], Origin("sample_weight"))
     weights = np.require(weights, np.float64, ["C", "A"])
     least, most = weights.min(), weights.max()
     if not 0 <= least <= most < np.inf:
@@ -113,41 +122,14 @@ def _unmasked(values: Any, name: str) -> Array:
         raise ValueError(f"The rows of {name} differ in length: {error}") from None
 
 
-def _numeric(array: Array, name: str) -> Array:
-    """`array`, if every entry is a real number."""
-    kind = array.dtype.kind
-    if kind == "c":
-        raise ValueError(f"Complex data not supported: {name} has type {array.dtype}.")
-    if kind == "O":
-        for (row, column), value in np.ndenumerate(array):
-            if isinstance(value, int) and abs(value) > LARGEST_VALUE:
-                raise ValueError(f"{name} has a value too large in row {row}, column {column}.")
-            if isinstance(value, str | bytes | complex | np.complex64) or not hasattr(
-                value, "__float__"
-            ):
-                raise TypeError(
-                    f"{name} has {value!r} in row {row}, column {column}; the argument must be "
-                    "free of strings and hold only numbers."
-                )
-    elif kind not in "fiub":
-        what = "text" if kind in "UST" else "dates or times" if kind in "mM" else "records"
-        raise ValueError(f"{name} holds {what} (type {array.dtype}), not numbers.")
-    return array
-
-
-def _rows_are_contiguous(array: Array) -> bool:
-    return array.strides[0] >= 0 and (array.strides[1] == array.itemsize or array.shape[1] == 1)
-
-
-def _copy(array: Array, dtype: np.dtype[Any], threads: int) -> Array:
-    copy = np.empty(array.shape, dtype)
-    step = max(16, 8192 // array.shape[1])  # keeps a transposition in cache
-
-    def fill(start: int, stop: int) -> None:
-        for first in range(start, stop, 16 * step):
-            part = slice(first, min(first + 16 * step, stop))
-            with np.errstate(over="ignore"):  # the first pass reports it
-                copy[part] = array[part]
-
-    _parallel.split(fill, len(array), 3 * array.size, threads)
-    return copy
+def _require_table(shape: tuple[int, ...], name: str) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"{name} must be a 2-D array of rows, but has shape {shape}. Reshape your data: "
+            "use reshape(-1, 1) for one feature, or reshape(1, -1) for one sample."
+        )
+    if 0 in shape:
+        what = "feature" if shape[0] else "sample"
+        raise ValueError(
+            f"{name} has 0 {what}(s) (shape={shape}) while a minimum of 1 is required."
+        )

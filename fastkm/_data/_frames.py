@@ -1,0 +1,146 @@
+"""Data frames, through narwhals: their column names, and their values as one array."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._types import Array
+from . import _convert
+from ._convert import Origin
+
+if TYPE_CHECKING:
+    from narwhals import DataFrame, Series
+
+COMPACT = {"Float32": "f", "Float16": "e", "UInt8": "B", "Int8": "b", "Boolean": "B"}
+# Some columns must be converted before they are copied. A larger piece makes fewer calls to the
+# frame's library, and holds more of those values at once.
+PIECE_ROWS, PIECE_COLUMNS = 1 << 17, 32
+
+
+def as_frame(X: Any) -> DataFrame[Any] | None:
+    """X as a narwhals data frame, or None where it is something else."""
+    if type(X) is np.ndarray or not hasattr(type(X), "columns"):
+        return None
+    import narwhals
+
+    frame = narwhals.from_native(X, pass_through=True)
+    if isinstance(frame, narwhals.DataFrame):
+        return frame
+    if isinstance(frame, narwhals.LazyFrame):
+        raise TypeError(
+            f"A {type(X).__name__} is lazy: collect its rows, or convert it to an array."
+        )
+    if hasattr(X, "__arrow_c_stream__"):  # such as a record batch
+        return narwhals.from_arrow(X, backend="pyarrow")
+    return None
+
+
+def column_names(X: Any) -> Array | None:
+    """The names of a frame's columns, if they are strings."""
+    if (frame := as_frame(X)) is None:
+        return None
+    names = frame.columns
+    strings = sum(isinstance(name, str) for name in names)
+    if 0 < strings < len(names):
+        raise TypeError(
+            "Feature names are only supported if all input features have string names, but X has "
+            f"{sorted({type(name).__name__ for name in names})}. Use X.columns.astype(str)."
+        )
+    return np.array(names, object) if strings else None
+
+
+def to_matrix(frame: DataFrame[Any], name: str, threads: int) -> Array:
+    """The values, finite and readable by the kernels, in at most one copy."""
+    origin = Origin(name, frame.columns)
+    if (block := _only_block(frame)) is not None:
+        array = _convert.readable(block, origin, threads)
+    else:
+        array = _interleave(frame, name, threads)
+    if array.dtype.kind == "f":  # now, while the columns have names
+        _convert.by_tiles(partial(_require_finite, array, origin), array.shape, threads)
+    return array
+
+
+def _only_block(frame: DataFrame[Any]) -> Array | None:
+    """The array that a pandas frame is a view of, if there is one. It saves a call per column."""
+    if not frame.implementation.is_pandas():
+        return None
+    native = frame.to_native()
+    head = native.iloc[:1]
+    first, second = head.to_numpy(), head.to_numpy()
+    if first.dtype.kind not in "fiub" or not np.may_share_memory(first, second):
+        return None
+    block: Array = native.to_numpy()
+    return block if block.dtype == first.dtype else None
+
+
+def _interleave(frame: DataFrame[Any], name: str, threads: int) -> Array:
+    columns = list(frame.iter_columns())
+    types = {_type_of(column, name) for column in columns}
+    array = np.empty(frame.shape, "d" if "d" in types else "f" if len(types) > 1 else types.pop())
+    for left in range(0, len(columns), PIECE_COLUMNS):
+        group = columns[left : left + PIECE_COLUMNS]
+        for top in range(0, len(array), PIECE_ROWS):
+            piece = array[top : top + PIECE_ROWS, left : left + PIECE_COLUMNS]
+            cut = group if len(piece) == len(array) else (c[top : top + PIECE_ROWS] for c in group)
+            values = [_values(column, Origin(name, [column.name], top)) for column in cut]
+            _convert.by_tiles(partial(_transpose, values, piece), piece.shape, threads)
+    return array
+
+
+def _transpose(columns: list[Array], out: Array, part: slice) -> None:
+    out[part] = np.array([column[part] for column in columns], out.dtype).T
+
+
+def _type_of(column: Series[Any], name: str) -> str:
+    """The narrowest readable type for a column. Objects are judged later, one by one."""
+    dtype = column.dtype
+    kind = type(dtype).__name__
+    if dtype.is_numeric() or kind in ("Boolean", "Object", "Unknown"):
+        return COMPACT.get(kind, "d")
+    what = {"String": "text", "Categorical": "categories", "Enum": "categories"}.get(kind, kind)
+    raise _not_numbers(column, name, "dates or times" if dtype.is_temporal() else what)
+
+
+def _values(column: Series[Any], origin: Origin) -> Array:
+    import narwhals
+
+    dtype = column.dtype
+    if not dtype.is_float() and column.null_count():  # a missing float reads as NaN
+        raise _missing(origin, column.is_null().to_numpy().argmax(), 0)
+    if dtype in (narwhals.Decimal, narwhals.Int128, narwhals.UInt128):  # NumPy has no such types
+        values = column.cast(narwhals.Float64).to_numpy()
+        if np.abs(values).max() >= _convert.WHOLE:
+            values = np.array(column.to_list(), object)
+    else:
+        values = column.to_numpy()
+    if values.dtype.kind not in "fiubO":
+        raise _not_numbers(column, origin.name, values.dtype.name)
+    _convert.require_numbers(values[:, None], origin)
+    _convert.require_exact(values[:, None], origin)
+    return values
+
+
+def _require_finite(array: Array, origin: Origin, part: slice) -> None:
+    if (finite := np.isfinite(array[part])).all():
+        return
+    row, column = np.argwhere(~finite)[0] + (part.start, 0)
+    if np.isnan(array[row, column]):
+        raise _missing(origin, row, column)
+    raise ValueError(f"{origin.name} contains infinity in {origin.place(row, column)}.")
+
+
+def _missing(origin: Origin, row: Any, column: Any) -> ValueError:
+    return ValueError(
+        f"{origin.name} contains a missing value or NaN in {origin.place(row, column)}: "
+        "drop such rows, or fill them in."
+    )
+
+
+def _not_numbers(column: Series[Any], name: str, what: str) -> ValueError:
+    return ValueError(
+        f"{name} holds {what} in column {column.name!r}: drop it, or encode it as real numbers."
+    )
