@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Self
 
-from . import _fit, _kernels, _plot, _report
+from . import _fit, _kernels, _plot, _report, _stream
 from ._data import Rows, as_centers, as_rows
-from ._protocol import Estimator, not_fitted, warn_convergence
+from ._data._frames import column_names
+from ._protocol import Estimator, check_names, not_fitted, warn_convergence
 from ._settings import Settings, thread_count
 from ._types import Array
 
@@ -66,6 +67,8 @@ class KMeans(Estimator):
         Whether the stopping rule was met.
     n_features_in_ : int
         The number of columns.
+    feature_names_in_ : array of shape (n_features,)
+        The names of the columns, after a fit on a data frame whose names are strings.
 
     Examples
     --------
@@ -86,6 +89,7 @@ class KMeans(Estimator):
     n_iter_: int
     converged_: bool
     n_features_in_: int
+    feature_names_in_: Array
 
     def __init__(
         self,
@@ -126,7 +130,36 @@ class KMeans(Estimator):
         """Cluster the rows of X, and return the estimator. `y` is ignored."""
         settings = Settings.of(self)
         with as_rows(X, sample_weight, thread_count(self.n_threads), self.metric) as rows:
-            self._adopt(_fit.fit(rows, settings), rows)
+            self._adopt(_fit.fit(rows, settings), rows, X)
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from one more chunk of a stream, and return the estimator. `y` is ignored.
+
+        Chunks may have any size and come in any order, and memory stays bounded. The centres
+        describe all rows so far; `labels_`, `inertia_`, `distortion_` and `cluster_sizes_`
+        describe this chunk. A fitted model goes on from its centres, and `fit` starts afresh.
+        """
+        settings, own = Settings.of(self), vars(self)
+        if fitted := "cluster_centers_" in own:
+            rows, centers = self._against(X, sample_weight)
+            if len(centers) != settings.k:
+                raise ValueError(
+                    f"n_clusters is {settings.k}, but the model has {len(centers)} centres: "
+                    "partial_fit cannot change their number."
+                )
+        else:
+            rows = as_rows(X, sample_weight, thread_count(self.n_threads), self.metric)
+        with rows:
+            if "_stream" in own:
+                stream = _stream.Stream(centers, **own["_stream"])
+            elif fitted:
+                stream = _stream.resume(rows, centers, self._fitted_weights(), settings)
+            else:
+                stream = _stream.begin(rows, settings)
+            stream, solution = _stream.absorb(stream, rows, settings)
+        names = own.get("feature_names_in_") if fitted else column_names(X)
+        self._become(solution, rows, names, stream.state())
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
@@ -139,8 +172,9 @@ class KMeans(Estimator):
 
     def predict(self, X: Any) -> Array:
         """Return the index of each row's nearest centre."""
-        if self.metric == "euclidean":
-            labels = _kernels.active.label_small(X, getattr(self, "cluster_centers_", None))
+        own = self.__dict__
+        if own["metric"] == "euclidean" and "feature_names_in_" not in own:
+            labels = _kernels.active.label_small(X, own.get("cluster_centers_"))
             if labels is not None:
                 return labels
         rows, centers = self._against(X)
@@ -151,7 +185,8 @@ class KMeans(Estimator):
         """Return the distance, not squared, from each row to each centre."""
         rows, centers = self._against(X)
         with rows:
-            return rows.distances(centers)
+            distances: Array = self._as_output(rows.distances(centers), X)
+        return distances
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the weighted sum of squared distances to the nearest centre."""
@@ -174,6 +209,7 @@ class KMeans(Estimator):
         """Rows and centres, checked against each other. Users may have edited the centres."""
         if not hasattr(self, "cluster_centers_"):
             raise not_fitted(self)
+        check_names(self, column_names(X))
         centers = as_centers(self.cluster_centers_, "cluster_centers_")
         rows = as_rows(X, sample_weight, thread_count(self.n_threads), self.metric)
         if rows.d != centers.shape[1]:
@@ -183,22 +219,45 @@ class KMeans(Estimator):
             )
         return rows, rows.admit(centers)
 
-    def _adopt(self, solution: _fit.Solution, rows: Rows) -> None:
-        """Take on a solution in one step, so that a failure leaves the estimator as it was."""
+    def _adopt(self, solution: _fit.Solution, rows: Rows, X: Any = None) -> None:
+        """Take on a fit of `rows`, with the column names of X."""
         rows.check_spread(solution.inertia)
         if solution.n_empty:
             k = len(solution.centers)
             warn_convergence(
                 f"Number of distinct clusters ({k - solution.n_empty}) found smaller than "
-                f"n_clusters ({k}): X has fewer distinct rows."
+                f"n_clusters ({k}). Possibly due to duplicate points in X."
             )
-        vars(self).update(
+        self._become(solution, rows, column_names(X))
+
+    def _become(
+        self, solution: _fit.Solution, rows: Rows, names: Array | None, stream: Any = None
+    ) -> None:
+        """Change all attributes in one step, so that a failure leaves the estimator as it was."""
+        own = dict(
+            self.__dict__,
             cluster_centers_=solution.centers,
             labels_=solution.labels,
             inertia_=solution.inertia,
-            distortion_=solution.inertia / rows.total_weight,
+            distortion_=solution.inertia / (rows.total_weight or 1),
             cluster_sizes_=solution.sizes,
             n_iter_=solution.n_iter,
             converged_=solution.converged,
             n_features_in_=rows.d,
         )
+        if names is None:
+            own.pop("feature_names_in_", None)
+        else:
+            own["feature_names_in_"] = names
+        if stream is None:
+            own.pop("_stream", None)
+        else:
+            own["_stream"] = stream
+        self.__dict__ = own
+
+    def _fitted_weights(self) -> Array | None:
+        """About how much weight each centre of a fit stands for."""
+        sizes: Array | None = getattr(self, "cluster_sizes_", None)
+        if sizes is None or len(sizes) != len(self.cluster_centers_):
+            return None
+        return sizes * (self.inertia_ / self.distortion_ / sizes.sum() if self.distortion_ else 1.0)

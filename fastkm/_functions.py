@@ -40,12 +40,17 @@ def kmeans_plusplus(
     """Choose first centres by greedy k-means++; return them and their row indices.
 
     Each centre is the best of `n_local_trials` draws, by default 2 + log(n_clusters).
-    `x_squared_norms` is ignored.
+    The values of `x_squared_norms` are not used.
     """
     k = whole("n_clusters", n_clusters)
     trials = None if n_local_trials is None else whole("n_local_trials", n_local_trials)
     with as_rows(X, sample_weight, thread_count(n_threads)) as rows:
         rows.require(k)
+        if x_squared_norms is not None and len(x_squared_norms) != rows.n:
+            raise ValueError(
+                f"The length of x_squared_norms {len(x_squared_norms)} should be equal to the "
+                f"length of n_samples {rows.n}."
+            )
         indices = _seeding.kmeans_plusplus(rows, k, generator(random_state), trials)
         if len(np.unique(indices)) < k:
             rows.check_spread(0)

@@ -29,7 +29,7 @@ class Settings(NamedTuple):
     def of(cls, model: Any) -> Settings:
         if isinstance(model.init, str):
             _one_of("init", model.init, ("k-means++", "random"), ", an array or a callable")
-        if not (isinstance(model.tol, float | Real) and 0 <= float(model.tol) < math.inf):
+        if not (isinstance(model.tol, (float, Real)) and 0 <= float(model.tol) < math.inf):
             raise ValueError(f"tol must be a finite number of at least 0, not {model.tol!r}.")
         automatic = isinstance(model.n_init, str) and model.n_init == "auto"
         return cls(
@@ -39,13 +39,15 @@ class Settings(NamedTuple):
             StoppingRule(whole("max_iter", model.max_iter), float(model.tol)),
             _one_of("algorithm", model.algorithm, ALGORITHMS),
             _checked_seed(model.random_state),
-            model.verbose is True or whole("verbose", model.verbose or 0, least=0) > 0,
+            bool(model.verbose) and (model.verbose == 1 or whole("verbose", model.verbose) > 0),
         )
 
 
 def whole(name: str, value: Any, least: int = 1, most: float = math.inf, also: str = "") -> int:
     """`value`, if it is an integer within the limits."""
-    if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Integral)):
+    if type(value) is int and least <= value <= most:
+        return value
+    if isinstance(value, bool) or not isinstance(value, Integral):
         raise ValueError(f"{name} must be an integer{also}, not {value!r}.")
     if not least <= int(value) <= most:
         limit = f"at least {least}" if int(value) < least else f"at most {most}"
@@ -67,7 +69,7 @@ def generator(random_state: Any) -> Generator:
 
 
 def _checked_seed(seed: Any) -> Any:
-    if seed is None or isinstance(seed, np.ndarray | np.random.Generator | np.random.RandomState):
+    if seed is None or isinstance(seed, (np.ndarray, np.random.Generator, np.random.RandomState)):
         return seed
     return whole("random_state", seed, least=0, also=", a Generator, a RandomState or None")
 

@@ -83,7 +83,7 @@ def sweep(
             k = len(solution.centers)
             model = KMeans(k, **kmeans_params)
             # Too few distinct rows deserve one warning, not one for each K.
-            model._adopt(solution if k == wanted[-1] else solution._replace(n_empty=0), rows)
+            model._adopt(solution if k == wanted[-1] else solution._replace(n_empty=0), rows, X)
             if callable(criterion):
                 scores.append(_checked_score(criterion(model, X), model))
             del model.labels_  # they would take rows times K of memory

@@ -107,7 +107,8 @@ def test_a_curve_without_an_elbow_says_so(ax):
 
 
 def test_rows_take_their_clusters_colours_and_names_stay_text(model, ax):
-    assert clusters(model, pd.DataFrame(X, columns=AWKWARD), ax) is ax
+    frame = pd.DataFrame(X, columns=AWKWARD)
+    assert clusters(KMeans(**model.get_params()).fit(frame), frame, ax) is ax
     ax.figure.draw_without_rendering()  # would fail if the name were read as mathematics
     dots, centers = ax.collections
     pairs = zip(
