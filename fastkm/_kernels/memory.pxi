@@ -32,8 +32,13 @@ cdef class Arena:
 
     cdef void* take(self, Py_ssize_t size) except NULL:
         """`size` bytes, and room for one vector to run past them."""
+        cdef Py_ssize_t usable = size + LINE, whole = round_up(usable, LINE) + FENCE
+        cdef char* start = <char*>self.reserve(whole)
+        fence(start + usable, whole - usable)
+        return start
+
+    cdef inline void* reserve(self, Py_ssize_t size) except NULL:
         cdef void* start
-        size = round_up(size, LINE) + LINE
         if size >= LARGE:
             array = empty(size + LINE, np.uint8)
             self.arrays = [self.arrays, array]

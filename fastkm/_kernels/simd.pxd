@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t, uint8_t, uint16_t, uint64_t
 cdef extern from "simd.hpp" nogil:
     enum:
         VECTOR_BYTES
+        FENCE
         FLOAT_LANES
         DOUBLE_LANES
         TILE_VECTORS
@@ -60,3 +61,4 @@ cdef extern from "simd.hpp" nogil:
 
     void prefetch(const void*)
     int lowest_bit(uint64_t)
+    void fence(const void*, size_t)
