@@ -6,6 +6,7 @@ import math
 import os
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
@@ -50,10 +51,11 @@ class _Pool:
         self.size = 0
 
     def invite(self, job: _Job[Any], helpers: int) -> None:
-        while self.size < helpers:
-            threading.Thread(target=self.serve, name="fastkm", daemon=True).start()
-            self.size += 1
-        for _ in range(helpers):
+        with suppress(RuntimeError):  # the system has no thread to spare: those there do the work
+            while self.size < helpers:
+                threading.Thread(target=self.serve, name="fastkm", daemon=True).start()
+                self.size += 1
+        for _ in range(min(helpers, self.size)):
             self.jobs.put(job)
 
     def serve(self) -> None:
