@@ -41,7 +41,8 @@ if only := os.environ.get("FASTKM_COMPILE"):  # one build alone, to save a devel
 
 sanitize = bool(os.environ.get("FASTKM_SANITIZE"))
 if sanitize:
-    GCC_FLAGS += [*SANITIZERS, "-O1", "-g1"]
+    # Tracking scopes would keep every vector in memory, and slow the tests many times over.
+    GCC_FLAGS += [*SANITIZERS, "-O1", "-g1", "-fno-sanitize-address-use-after-scope"]
 
 stable_abi = not sysconfig.get_config_var("Py_GIL_DISABLED")
 extensions = [

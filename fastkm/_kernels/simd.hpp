@@ -6,6 +6,7 @@
 
 #if defined(__GNUC__) && !defined(FASTKM_PLAIN)
 #define EXTENSIONS
+#define OP static inline __attribute__((always_inline))
 #ifndef __SANITIZE_ADDRESS__
 // Kernels pass tile shapes as constant arguments, which only inlining turns into registers.
 #undef CYTHON_INLINE
@@ -24,6 +25,8 @@
 #define NEON
 #include <arm_neon.h>
 #endif
+#else
+#define OP static inline
 #endif
 #ifdef X86
 #pragma GCC diagnostic push  // GCC 12 warns about its own intrinsics, hundreds of times
@@ -67,7 +70,6 @@ typedef Vector<float> Floats;
 typedef Vector<double> Doubles;
 typedef Vector<int32_t> Ints;
 
-#define OP static CYTHON_INLINE
 #define GENERIC template <class T> OP
 #define EACH(V, lane) V r; for (int i = 0; i < V::lanes; i++) r.v[i] = (lane); return r
 #ifdef EXTENSIONS
