@@ -142,7 +142,7 @@ def _in_order(centers: Array, settings: Settings) -> Array:
     """The centres, sorted now so that the labels of all rows seldom need renumbering."""
     if not isinstance(settings.init, str):
         return centers
-    return centers[lexicographic(centers, float(np.ptp(centers[:, 0])) ** 2)]
+    return centers[lexicographic(centers, np.ptp(centers[:, 0].astype(np.float64)) ** 2)]
 
 
 def _seed(

@@ -31,7 +31,7 @@ def grow(partition: Partition, count: int, rng: Generator, noise: float = 0) -> 
     members[partition.labels[drawn]] = drawn
     towards = np.concatenate([members[worst[:k]], drawn[: max(count - k, 0)]])
     centers = partition.centers[worst]
-    return partition.edit(np.arange(k), centers + NUDGE * rows.take(towards) - NUDGE * centers)
+    return partition.edit(np.arange(k), centers + (NUDGE * rows.take(towards) - NUDGE * centers))
 
 
 def sow(partition: Partition, count: int, rng: Generator) -> Partition:
@@ -60,7 +60,7 @@ def search(
     depth = min(math.ceil(DEPTH * k), LARGEST_DEPTH)
     lloyd(partition, stop)
     budget -= partition.work
-    if budget <= 0 or not 1 < k < partition.rows.n:
+    if budget <= 0 or partition.tally.n_empty or not 1 < k < partition.rows.n:
         return partition
     polish(partition, stop)
     inertia = partition.inertia

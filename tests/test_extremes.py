@@ -43,6 +43,12 @@ def test_float32_is_fitted_up_to_its_largest_value(algorithm, build):
     reference.assert_describes(model, X)
 
 
+def test_float32_may_hold_its_very_ends(algorithm, rng):
+    X = rng.choice([-1, 1, 0.9], (3000, 4)).astype(np.float32) * np.finfo(np.float32).max
+    for k in (2, 9, 30):
+        reference.assert_describes(KMeans(k, algorithm=algorithm, random_state=0).fit(X), X)
+
+
 def test_seeds_among_tiny_rows_are_distinct_or_refused():
     result = unless_refused(kmeans_plusplus, PAIRS * 1e-170, 3, random_state=0)
     assert result is None or len(set(result[1])) == 3

@@ -12,6 +12,7 @@ from . import _convert, _frames
 from ._convert import Origin
 
 LARGEST_VALUE = 1e150  # squares, and sums of very many, stay finite in float64
+LARGEST_SINGLE = (2 - 2**-23) * 2.0**127  # all of float32: rasters mark missing cells with its ends
 SMALLEST_SQUARE = 1e-280  # keeps its digits
 WEIGHT_RANGE = (1e-100, 1e100)  # of the largest weight
 CHECKED_VALUES = 1 << 20  # looked at in one go, when searching for a bad one
@@ -54,7 +55,8 @@ def as_centers(centers: Any, name: str, dtype: Any = None) -> Array:
     """A finite, contiguous float copy."""
     array = as_matrix(centers, name)
     dtype = dtype or center_type(array)
-    if not _kernels.active.magnitude(array) <= (LARGEST_VALUE if dtype is np.float64 else 3.4e38):
+    largest = LARGEST_VALUE if dtype is np.float64 else LARGEST_SINGLE
+    if not _kernels.active.magnitude(array) <= largest:
         raise explain_not_finite(array, name)
     return np.array(array, dtype, order="C")
 

@@ -299,7 +299,7 @@ cdef void write_row(const Matrix* m, Py_ssize_t k, const double* values) noexcep
     cdef char* row = <char*>m.data + k * m.stride
     cdef Py_ssize_t j
     if m.kind == FLOAT32:
-        for j in range(m.d):
-            (<float*>row)[j] = <float>values[j]
+        for j in range(m.d):  # a centre that overshoots its mean may leave float32's range
+            (<float*>row)[j] = min(max(<float>values[j], -FLT_MAX), FLT_MAX)
     else:
         memcpy(row, values, m.d * sizeof(double))
