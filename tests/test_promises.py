@@ -70,6 +70,15 @@ def test_centres_have_the_documented_type(kmeans, dtype):
     assert (model.labels_.dtype, model.cluster_sizes_.dtype) == (np.int32, np.int64)
 
 
+@pytest.mark.parametrize("dtype", ["f8", "f4", "f2", "u1", "i1"])
+def test_cosine_distances_are_chords_between_directions(build, rng, dtype):
+    X = rng.integers(1, 128, (50, 21)).astype(dtype)
+    directions = X * (1 / np.linalg.norm(X.astype("d"), axis=1, keepdims=True))
+    model = KMeans(30, metric="cosine", random_state=0).fit(X)  # some rows lie on their centres
+    squares = reference.squared_distances(directions, model.cluster_centers_)
+    assert_allclose(model.transform(X), np.sqrt(squares), rtol=2e-6, atol=1e-15)
+
+
 def test_sums_over_millions_of_float32_rows_keep_their_digits():
     values = np.float32([0.1, 0.7, 300.1, 300.7])
     X = np.tile(values, 750_000)[:, None]

@@ -3,6 +3,15 @@
 cdef enum:
     ROW_GROUP = 6  # rows measured at once
 
+# Rounding a row of length one to float32 moves it by up to 2^-24: 1e-6 of this square's root.
+cdef double SMALLEST_CHORD = 2.0 ** -8
+
+
+cdef inline Vector[float] read_scaled(const Matrix* x, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    if x.factors == NULL:
+        return read_floats(x, i, j)
+    return narrow(read_doubles(x, i, j), read_doubles(x, i, j + DOUBLE_LANES))
+
 
 cdef inline void measure_group(
     const floating* x, const floating* columns, Py_ssize_t d, Py_ssize_t width,
@@ -29,16 +38,17 @@ cdef inline void measure_group(
 cdef inline int take_roots(
     const Matrix* x, Py_ssize_t i, const Matrix* centers, floating* squares, floating* out
 ) except -1 nogil:
-    """Write row i's distances, redoing those whose squares left the range of `floating`."""
+    """Write row i's distances, redoing those whose squares `floating` cannot be trusted with."""
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), k = 0, j
     cdef Vector[floating] square
     cdef uint64_t odd
     cdef double redone
+    cdef floating least = SMALLEST_CHORD if floating is float and x.factors != NULL else 1e-30
     while k < centers.n:
         square = load(squares + k)
         store(squares + k, root(square))
         odd = ~(
-            less_bits(broadcast(<floating>1e-30), square)
+            less_bits(broadcast(<floating>least), square)
             & less_bits(square, broadcast(<floating>INFINITY))
         ) & first_bits(min(lanes, centers.n - k))
         while odd:
@@ -95,7 +105,7 @@ cdef int measure_rows(
         for a in range(count):
             for j from 0 <= j < x.d by lanes:
                 if floating is float:
-                    store(rows + a * padded(&x) + j, read_floats(&x, start + a, j))
+                    store(rows + a * padded(&x) + j, read_scaled(&x, start + a, j))
                 else:
                     store(rows + a * padded(&x) + j, read_doubles(&x, start + a, j))
         k = 0
