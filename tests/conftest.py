@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import fastkm
-from fastkm import _kernels, _settings
+from fastkm import _kernels, _parallel, _settings
 from fastkm._data import _cost, _dense, _partition
 from fastkm._kernels import runnable_builds
 
@@ -41,6 +41,8 @@ def skipper(request, monkeypatch):
     """Each way to skip work, from the first move on."""
     monkeypatch.setattr(_cost, "teams_pay", lambda *_, **__: request.param == "teams")
     monkeypatch.setattr(_partition, "SETTLED", 2)
+    if request.param == "teams":  # which a table that counts as small never forms
+        monkeypatch.setattr(_cost, "fixed", lambda *_: _parallel.SHORTEST_TASK)
 
 
 @pytest.fixture(params=_settings.ALGORITHMS)

@@ -15,6 +15,12 @@ def partition_of(X, centers, weights=None):
     return Partition(as_rows(X, weights, 1), centers)
 
 
+def test_even_a_small_table_uses_the_skipper_under_test(request):
+    partition = partition_of(on_a_line(range(9)), on_a_line([0, 5]))
+    partition.move(on_a_line([1, 5]))
+    assert type(partition._skipper).__name__.lower() == request.node.callspec.params["skipper"]
+
+
 def assert_labelled(partition):
     assert_array_equal(partition.labels, reference.nearest(partition.rows.array, partition.centers))
 

@@ -9,6 +9,7 @@
 # is at least sqrt(R² + m) - R beyond upper[r], less what coding adds over that stretch.
 
 cdef float LARGEST_REACH = 1e18  # its square fits float32
+cdef float SMALLEST_SLACK = 1e-18  # covers R² and m where they underflow float32
 
 cdef struct Round:  # what scoring a team has shown
     int32_t* centers
@@ -119,7 +120,8 @@ cdef class Teams(Arena):
         """Restate every slack for the new upper bounds."""
         cdef Vector[float] growth = broadcast(<float>(seen.growth + abs(seen.growth) * 1e-6))
         cdef Vector[float] zero = broadcast(<float>0), left
-        cdef Vector[float] reach = broadcast(seen.reach), near = reach * broadcast(<float>1.00001)
+        cdef Vector[float] reach = broadcast(seen.reach)
+        cdef Vector[float] near = broadcast(<float>(seen.reach * 1.00001 + SMALLEST_SLACK))
         cdef Vector[float] share = broadcast(<float>(ROUND_DOWN / (1 + t.s.relative_residual)))
         cdef Py_ssize_t j
         if not seen.reach < LARGEST_REACH:
