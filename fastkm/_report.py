@@ -87,7 +87,9 @@ def summary(model: KMeans, X: Any) -> Summary:
 
 
 def _labels(model: KMeans, X: Any, n: int) -> Array:
-    """A model from a sweep, or from centres, has no labels: X must then be in its units."""
+    """Only `fit` leaves the labels of all rows. For other models, X must be in their units."""
+    if hasattr(model, "_stream"):
+        return model.predict(X)
     if not hasattr(model, "labels_"):
         labels = model.predict(X)
         sizes = np.bincount(labels, minlength=len(model.cluster_centers_))

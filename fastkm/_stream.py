@@ -23,19 +23,26 @@ from ._settings import Settings, generator
 from ._types import Array, Generator
 
 # In the sample. With m of them, chance adds about 2 / m to the distortion.
-ROWS_PER_CLUSTER = {"fast": 32, "best": 512}
-USUAL_ROWS_PER_CLUSTER = 64
+ROWS_PER_CLUSTER = {"fast": 64, "best": 512}
+USUAL_ROWS_PER_CLUSTER = 128
 FEWEST_ROWS = 2048
-TRUSTED_ROWS_PER_CLUSTER = 16  # that must arrive before given centres are searched away from
-GROWTH = 4  # of the total weight, after which the sample is clustered again
-DRIFT = 0.03  # a change in J by this share does the same; less follows a sorted stream more closely
+SLACK = 2  # times its size that the sample may reach before it is thinned
 SURPRISE = 1.1  # times J, above which a chunk is worth a pass to find its distant rows
-SLACK = 2.5  # times its size that the sample may reach before it is thinned
-BEST_PATIENCE = 12
-WORTHWHILE = 0.01
-FLATTERY = 4
-STOP = StoppingRule(3, 1e-3, stride=1.5)
+
 MOST_BLOCKS = 256  # fewer are joined more often, more are slower to list
+
+# When to search. Sooner follows a sorted stream more closely, and takes longer.
+TRUSTED_ROWS_PER_CLUSTER = 16  # behind centres that seldom need a search in a steady stream
+GROWTH = 4, 64  # of the total weight between searches, before and after centres are trusted
+DRIFT = 0.03  # a change in J by this share
+FLATTERY = 8  # over m: how much better centres may fit m rows each than the rows that follow
+UNLIKE = 0.1  # new rows are of another kind if this share of them lies elsewhere, beyond chance
+UNLIKE_DRIFT, UNLIKE_SHARE = 0.01, 0.1  # of J and of the weight, that such rows may add
+
+WORTHWHILE = 0.01  # the share of J that a breath must gain for the search to go on
+BEST_PATIENCE = 12
+STOP = StoppingRule(3, 1e-3, stride=1.5)
+SETTLE = StoppingRule(10, 1e-4, stride=1.5)  # after a drift, when no like rows may follow
 
 # Rows, their weights, and the clusters in whose means they were counted. The rows are an array, or
 # the three arrays of a CSR matrix.
@@ -49,7 +56,9 @@ class Stream(NamedTuple):
     inertia: float  # of all rows, each in the cluster that it is counted in
     blocks: tuple[Block, ...]  # the sample
     n_sampled: int
-    searched: tuple[float, float]  # the total weight and J after the last search
+    searched: tuple[float, float, float]  # the last search's total weight, J and rows a cluster
+    recent: Array  # the weight that each cluster has gained since then
+    n_recent: int
     wait: int  # rows to go before a search is allowed
     seed: int
 
@@ -70,8 +79,7 @@ def begin(rows: Rows, settings: Settings) -> Stream:
         return _empty(np.resize(rows.take(rows.draw(rows.n, rng)), (k, rows.d)), rng)
     part = rows if callable(init) else summary(rows, _size(settings) // 2, k, rng)
     quick = "fast" if settings.algorithm == "auto" and not callable(init) else settings.algorithm
-    first = settings._replace(algorithm=quick, random_state=rng, verbose=False)
-    first = first._replace(stop=STOP)
+    first = settings._replace(algorithm=quick, random_state=rng, verbose=False, stop=STOP)
     return _empty(_fit.fit(part, first).centers, rng)
 
 
@@ -89,13 +97,16 @@ def resume(rows: Rows, centers: Array, weights: Array | None, settings: Settings
 def absorb(stream: Stream, rows: Rows, settings: Settings) -> tuple[Stream, _fit.Solution]:
     """The stream after one more chunk, and that chunk's labels by the new centres."""
     rng, size = generator(stream.seed), _size(settings)
-    dtype = np.promote_types(stream.centers.dtype, rows.dtype)
-    stream = stream._replace(centers=stream.centers.astype(dtype, copy=False))
+    if np.dtype(rows.dtype).itemsize > stream.centers.itemsize:
+        stream = stream._replace(centers=rows.admit(stream.centers.astype(np.float64)))
     partition = Partition(rows, stream.centers)
     if rows.total_weight > 0:  # zero rows have none under the cosine metric
         stream = _count(stream, partition, size, rng)
-        if not stream.wait and (_is_due(stream) or stream.n_sampled > SLACK * size):
-            stream = _search(stream, rows, settings, rng)
+        if stream.n_sampled > SLACK * size:
+            stream = _thinned(stream, rows, size, rng)
+        if not stream.wait and ((drifted := _has_drifted(stream)) or _has_grown(stream)):
+            patience = BEST_PATIENCE if settings.algorithm == "best" else 1
+            stream = _search(stream, rows, patience, drifted, rng)
         elif _lag(stream, rows.unit) > settings.stop.tol * stream.inertia:
             stream = _centered(stream, stream.centers + stream.offsets, partition)
         if stream.centers is not partition.centers:
@@ -107,7 +118,8 @@ def absorb(stream: Stream, rows: Rows, settings: Settings) -> tuple[Stream, _fit
 
 def _empty(centers: Array, rng: Generator) -> Stream:
     offsets, weights = np.zeros(centers.shape), np.zeros(len(centers))
-    return Stream(centers, offsets, weights, 0.0, (), 0, (0.0, 0.0), 0, int(rng.integers(2**63)))
+    seed = int(rng.integers(2**63))
+    return Stream(centers, offsets, weights, 0.0, (), 0, (0, 0, 1), weights, 0, 0, seed)
 
 
 def _size(settings: Settings) -> int:
@@ -135,6 +147,8 @@ def _count(stream: Stream, partition: Partition, size: int, rng: Generator) -> S
     return stream._replace(
         blocks=(_join(blocks, partition.rows.d),) if len(blocks) > MOST_BLOCKS else blocks,
         n_sampled=stream.n_sampled + len(block[1]),
+        recent=stream.recent + added,
+        n_recent=stream.n_recent + partition.rows.n,
         wait=max(stream.wait - partition.rows.n, 0),
     )
 
@@ -167,47 +181,78 @@ def _centered(stream: Stream, means: Array, partition: Partition) -> Stream:
 
 
 def _draw(stream: Stream, partition: Partition, size: int, rng: Generator, measure: bool) -> Block:
-    """Keep each row with odds that would leave `size` of the whole stream, and reweigh it.
-
-    Half of the odds go equally to the clusters, so that small ones last. The other half go by
-    squared distance if `measure`, so that distant rows are seen, and otherwise by weight.
-    """
+    """Keep each row with odds that would leave `size` of the whole stream, and reweigh it."""
     rows, labels = partition.rows, partition.labels
-    total = stream.weights.sum()
-    shares = np.maximum(stream.weights / total, 1e-100)
-    odds = (1 / (len(shares) * shares) + (not measure)).take(labels)
-    if measure:
-        squares = Seeds(rows, partition.centers, partition.precision).potential.squares
-        odds += squares / (max(stream.inertia, partition.inertia) / total or 1)
-    odds *= size / 2 / total if rows.weights is None else rows.weights / total * (size / 2)
     if stream.n_sampled + rows.n <= size:  # while there is room, nothing is left to chance
-        odds = np.sign(odds)
+        odds = np.ones(rows.n) if rows.weights is None else np.sign(rows.weights)
+    else:
+        odds = _odds(stream, partition, size, measure)
     kept = np.flatnonzero(rng.random(rows.n) < odds)
     weights = (1 if rows.weights is None else rows.weights[kept]) / np.minimum(odds[kept], 1)
     return _plain(rows.subset(kept).array) if len(kept) else None, weights, labels[kept]
 
 
-def _drift(stream: Stream) -> float:
-    """By what share J has changed since the last search, from zero to one."""
-    now, then = stream.inertia / stream.weights.sum(), stream.searched[1]
-    flattery = FLATTERY * len(stream.centers) / stream.n_sampled if then else 0
-    flattery *= 1 - stream.searched[0] / stream.weights.sum()
-    return max(abs(now - then) / (max(now, then) or 1) - flattery, 0)
+def _odds(stream: Stream, partition: Partition, size: int, measure: bool) -> Array:
+    """Half go equally to the clusters, so that small ones last.
+
+    The other half go by squared distance if `measure`, so that distant rows are seen, and
+    otherwise by weight.
+    """
+    rows, total = partition.rows, stream.weights.sum()
+    shares = np.maximum(stream.weights / total, 1e-100)
+    odds: Array = (1 / (len(shares) * shares) + (not measure)).take(partition.labels)
+    if measure:
+        squares = Seeds(rows, partition.centers, partition.precision).potential.squares
+        odds += squares / (max(stream.inertia, partition.inertia) / total or 1)
+    odds *= size / 2 / total if rows.weights is None else rows.weights / total * (size / 2)
+    return odds
 
 
-def _is_due(stream: Stream) -> bool:
-    return bool(stream.weights.sum() >= GROWTH * stream.searched[0]) or _drift(stream) > DRIFT
+def _has_drifted(stream: Stream) -> bool:
+    """Whether the rows since the last search have changed J, or where the weight lies.
+
+    Centres fit their own rows best, so J rises a little in a steady stream too.
+    """
+    total, (weight, then, per_cluster) = stream.weights.sum(), stream.searched
+    if not weight:
+        return False
+    share, change = 1 - weight / total, stream.inertia / total - then
+    if not -DRIFT * then <= change <= (DRIFT + FLATTERY / per_cluster * share) * then:
+        return True
+    if share < UNLIKE_SHARE and abs(change) <= UNLIKE_DRIFT * then:
+        return False
+    recent = stream.recent / stream.recent.sum()
+    difference = np.abs(recent - (stream.weights - stream.recent) / weight).sum() / 2
+    chance = math.sqrt(1 / per_cluster + len(recent) / stream.n_recent)  # 2.5 times the usual
+    return bool(difference > chance + UNLIKE)
 
 
-def _search(stream: Stream, chunk: Rows, settings: Settings, rng: Generator) -> Stream:
-    """Cluster the sample, from the present centres, and thin it if it has grown too large."""
-    k, size = settings.k, _size(settings)
-    values, weights, owners = _join(stream.blocks, chunk.d)
+def _has_grown(stream: Stream) -> bool:
+    weight, _, per_cluster = stream.searched
+    return bool(stream.weights.sum() >= weight * GROWTH[per_cluster >= TRUSTED_ROWS_PER_CLUSTER])
+
+
+def _sample(stream: Stream, chunk: Rows) -> tuple[Partition, Block]:
+    """The sample by the present centres, and as one block."""
+    values, weights, _ = block = _join(stream.blocks, chunk.d)
     metric = "cosine" if chunk.unit else "euclidean"
     rows = as_rows(_matrix(values, chunk.d), weights, chunk.threads, metric)
-    partition = Partition(rows, stream.centers.astype(rows.dtype))
+    return Partition(rows, stream.centers.astype(rows.dtype)), block
+
+
+def _thinned(stream: Stream, chunk: Rows, size: int, rng: Generator) -> Stream:
+    block = _draw(stream, _sample(stream, chunk)[0], size, rng, measure=True)
+    return stream._replace(blocks=(block,), n_sampled=len(block[1]))
+
+
+def _search(stream: Stream, chunk: Rows, patience: int, drifted: bool, rng: Generator) -> Stream:
+    """Cluster the sample, from the present centres."""
+    k = len(stream.centers)
+    partition, (values, weights, owners) = _sample(stream, chunk)
     lloyd(partition, STOP)
-    found = _improve(partition, BEST_PATIENCE if settings.algorithm == "best" else 1, rng)
+    found = _improve(partition, patience, rng)
+    if drifted:
+        lloyd(found, SETTLE)
     if found is not partition:
         partition = found.edit(_heirs(owners, found.labels, k), in_place=True)
 
@@ -218,11 +263,15 @@ def _search(stream: Stream, chunk: Rows, settings: Settings, rng: Generator) -> 
     means = np.where(same[:, None], stream.centers + stream.offsets, _means(partition))
     totals = np.where(same, stream.weights, partition.tally.weights)
     inertia, total = float(partition.tally.cluster_errors.sum()), float(totals.sum())
-    stream = stream._replace(weights=totals, inertia=inertia, searched=(total, inertia / total))
-    block = values, weights, partition.labels
-    if rows.n > (1 + SLACK) / 2 * size:
-        block = _draw(stream, partition, size, rng, measure=True)
-    return _centered(stream._replace(blocks=(block,), n_sampled=len(block[1])), means, partition)
+    stream = stream._replace(
+        weights=totals,
+        inertia=inertia,
+        blocks=((values, weights, partition.labels),),
+        searched=(total, inertia / total, len(weights) / k),
+        recent=np.zeros(k),
+        n_recent=0,
+    )
+    return _centered(stream, means, partition)
 
 
 def _improve(partition: Partition, patience: int, rng: Generator) -> Partition:

@@ -179,3 +179,28 @@ def test_a_failed_call_changes_nothing(monkeypatch):
         assert pickle.dumps(model) == before
     with pytest.raises(ValueError, match="n_clusters is 5, but the model has 12"):
         model.set_params(n_clusters=5).partial_fit(X)
+
+
+def test_centres_keep_length_one_when_their_type_widens(rng):
+    X = rng.normal(size=(5000, 2))
+    model = KMeans(20, metric="cosine", random_state=0).partial_fit(X.astype("f"))
+    lengths = np.linalg.norm(model.partial_fit(X[:1]).cluster_centers_, axis=1)
+    assert_allclose(lengths, 1, rtol=1e-15)
+
+
+def test_a_summary_describes_any_rows_of_a_stream():
+    X = blobs(3000)[0]
+    model = feed(KMeans(12, random_state=0), X, 1000)
+    for rows in X, X[:1000]:
+        assert_array_equal(model.summary(rows).sizes, np.bincount(model.predict(rows), None, 12))
+
+
+def test_a_steady_stream_needs_no_search_and_a_crowded_cluster_is_split(rng, monkeypatch):
+    searches, search = [], _stream._search
+    monkeypatch.setattr(_stream, "_search", lambda *given: searches.append(1) or search(*given))
+    X = rng.random((40_000, 1))
+    model = feed(KMeans(8, random_state=0), X[:20_000], 2000)
+    searches.clear()
+    feed(model, X[20_000:], 2000)
+    assert not searches
+    assert excess(feed(model, X / 8, 2000), np.vstack([X, X / 8])) < 0.05
