@@ -121,8 +121,8 @@ def _explore(
     if settings.algorithm == "fast" and not isinstance(settings.init, str):
         return partition  # cluster i descends from centre i
     stop = progress.phase("searching", effort.stop)
-    budget = effort.budget(rows.n * _cost.scoring(partition.precision, k, rows.width), k)
-    return search(partition, stop, rng, budget, effort.patience)
+    one_pass = rows.n * _cost.scoring(partition.precision, k, rows.width) + _cost.moving(k, rows.d)
+    return search(partition, stop, rng, effort.budget(one_pass, k), effort.patience)
 
 
 def _converge(rows: Rows, centers: Array, settings: Settings, progress: Progress) -> Solution:

@@ -20,16 +20,15 @@ POLISH_CYCLES = 1e6  # the most that one sweep of single-row moves may take
 
 
 def grow(partition: Partition, count: int, rng: Generator, noise: float = 0) -> Partition:
-    """A new partition, with the `count` clusters of largest error split in two.
+    """A new partition, with `count` more centres in the clusters of largest error.
 
     `noise` blurs the ranking, so that another try splits others. Run `lloyd` on the result.
     """
     rows, k = partition.rows, len(partition.centers)
-    worst = np.resize(_blurred(partition.tally.cluster_errors, noise, rng).argsort()[::-1], count)
+    errors = _blurred(partition.tally.cluster_errors, noise, rng)
     drawn = (rng.random(8 * k + count) * rows.n).astype(np.intp)
-    members = drawn[:k].copy()  # any row gives a direction, but a member gives a better one
-    members[partition.labels[drawn]] = drawn
-    towards = np.concatenate([members[worst[:k]], drawn[: max(count - k, 0)]])
+    exponent = 1 + 2 / rows.d  # with j centres, a cluster's error falls as j^(-2/d)
+    worst, towards = _kernels.active.share_out(errors, exponent, partition.labels, drawn, count)
     centers = partition.centers[worst]
     return partition.edit(np.arange(k), centers + (NUDGE * rows.take(towards) - NUDGE * centers))
 

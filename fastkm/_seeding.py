@@ -13,8 +13,8 @@ from ._types import Array, Generator
 
 GROWTH = 0.34  # centres added by a pass, as a share of those there; more leaves the odds staler
 LARGEST_BATCH = 128  # a batch's candidates are compared with each other, on one thread
-JUDGES_PER_CENTER = 16  # rows that rate the candidates; more rates them better and slower
-FEWEST_JUDGES = 256
+JUDGES = 6  # rows that rate the candidates, per centre and trial; more is better and slower
+FEWEST_JUDGED = 16  # fewer centres get as many judges as this many
 
 
 class Seeds:
@@ -39,7 +39,7 @@ class Seeds:
     def propose(self, count: int, trials: int, rng: Generator) -> Array:
         """Up to `count` rows, each the best of `trials` that were drawn by weight times D²."""
         n = trials * count + trials * (count - 1) // 3  # some will be too near an earlier choice
-        judges = min(self.rows.n, max(FEWEST_JUDGES, JUDGES_PER_CENTER * self.count))
+        judges = min(self.rows.n, JUDGES * trials * max(self.count, FEWEST_JUDGED))
         luck = rng.random(3 * n + judges)
         candidates = self.potential.draw(luck[n : 2 * n])[luck[2 * n : 3 * n].argsort()]
         gains = self._gains(candidates, self.potential.draw(luck[3 * n :])) if trials > 1 else luck

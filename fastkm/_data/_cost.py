@@ -4,6 +4,7 @@ from .. import _kernels
 
 BYTES, SINGLE, DOUBLE = range(3)
 LOOSENING = 3  # one row's bounds
+PYTHON = 15_000  # around one pass
 FEWEST_BYTE_COLUMNS = 24  # below this, scaling the integer products costs what they save
 TEAM_RATIO = 3  # of scoring a row to fetching it, above which teams beat bounds on rows
 
@@ -19,9 +20,9 @@ def exact(d: int) -> float:
     return 25 + d * 0.6
 
 
-def fixed(k: int, d: int) -> float:
-    """The Python around one pass, and moving and preparing the centres."""
-    return 15_000 + 4 * k * d
+def moving(k: int, d: int) -> float:
+    """Move the centres, and prepare them for a pass."""
+    return 4 * k * d
 
 
 def lowest_precision(k: int, d: int, reused: bool) -> int:

@@ -153,7 +153,7 @@ class Partition:
         self.precision = precision
         self._full_cycles = _cost.scoring(precision, k, rows.width)
         self._cycles = self._full_cycles / 2
-        self._fixed_cycles = _cost.fixed(k, rows.d)
+        self._fixed_cycles = _cost.PYTHON + _cost.moving(k, rows.d)
         self._small = rows.n * self._full_cycles + self._fixed_cycles < _parallel.SHORTEST_TASK / 2
         scattered_reads = not (self._small or rows.sparse or rows.on_disk)
         self._teams_pay = scattered_reads and _cost.teams_pay(precision, k, rows.width)

@@ -2,6 +2,8 @@
 
 cdef double WATCHED = 1.25  # a row whose best move costs less than this times its gain is revisited
 
+ctypedef pair[double, Py_ssize_t] Claim
+
 cdef enum:
     MOST_ROUNDS = 50  # over the watched rows, lest rounding make two moves undo each other
 
@@ -30,6 +32,36 @@ cdef void add_losses(Tile* t, double* sums, floating _) noexcept nogil:
     for r in range(t.count):
         loss = (<floating*>t.second)[r] - (<floating*>t.best)[r]
         sums[<Py_ssize_t>(<floating*>t.place)[r]] += loss * weight_of(t.s.data, t.rows[r])
+
+
+def share_out(errors, double exponent, labels, drawn, Py_ssize_t count):
+    """Give out `count` twins, a cluster's j-th with the claim error / j^exponent.
+
+    Return each one's cluster, and a `drawn` row to lean towards: a member where there is one.
+    """
+    cdef const double* error = <double*>address(errors)
+    cdef const int32_t* label = <int32_t*>address(labels)
+    cdef const Py_ssize_t* rows = <Py_ssize_t*>address(drawn)
+    cdef Py_ssize_t n = len(errors), twin, k, p
+    cdef Arena arena = Arena()
+    cdef Py_ssize_t* given = <Py_ssize_t*>arena.zeros(n * sizeof(Py_ssize_t))
+    cdef Py_ssize_t* member = <Py_ssize_t*>arena.zeros(n * sizeof(Py_ssize_t))  # its place, + 1
+    cdef Py_ssize_t* another = <Py_ssize_t*>arena.take(len(drawn) * sizeof(Py_ssize_t))
+    cdef priority_queue[Claim] claims
+    result = empty((2, count), np.intp)
+    cdef Py_ssize_t* out = <Py_ssize_t*>address(result)
+    for p in range(len(drawn)):
+        another[p], member[label[rows[p]]] = member[label[rows[p]]], p + 1
+    for k in range(n):
+        claims.push(Claim(error[k], k))
+    for twin in range(count):
+        k = claims.top().second
+        out[twin], out[count + twin] = k, rows[member[k] - 1 if member[k] else twin]
+        member[k] = another[member[k] - 1] if member[k] else 0
+        given[k] += 1
+        claims.pop()
+        claims.push(Claim(error[k] * pow(given[k] + 1, -exponent), k))
+    return result
 
 
 def spread_out(centers, order, Py_ssize_t count):

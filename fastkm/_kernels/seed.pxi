@@ -1,5 +1,8 @@
 # Each row's exact squared distance D² to the centres so far: what k-means++ draws from.
 
+cdef double APART = 2  # times a candidate's D², within which an earlier choice takes of its gain
+
+
 @cython.final
 cdef class Potential(Arena):
     """D² starts undefined: a `first` call to `absorb` or `lift` must cover all rows."""
@@ -140,7 +143,7 @@ cdef class Potential(Arena):
         cdef Py_ssize_t* out = <Py_ssize_t*>address(chosen)
         with nogil:
             for c in range(n):
-                share = 1
+                share = APART
                 for p in range(count):
                     share = min(share, exact(x, rows[c], x, out[p]) / self.square[rows[c]])
                 if share <= chance[c]:
