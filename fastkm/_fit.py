@@ -14,7 +14,7 @@ from ._lloyd import Outcome, lloyd
 from ._order import lexicographic, number_in_order
 from ._progress import Progress
 from ._sampling import sample, summary
-from ._search import search
+from ._search import search, temper
 from ._seeding import kmeans_plusplus
 from ._settings import Settings, generator
 from ._two_level import two_level
@@ -120,6 +120,7 @@ def _explore(
     partition = Partition(part, _seed(rows, part, settings, rng, effort.trials))
     if settings.algorithm == "fast" and not isinstance(settings.init, str):
         return partition  # cluster i descends from centre i
+    temper(partition)
     stop = progress.phase("searching", effort.stop)
     one_pass = rows.n * _cost.scoring(partition.precision, k, rows.width) + _cost.moving(k, rows.d)
     return search(partition, stop, rng, effort.budget(one_pass, k), effort.patience)

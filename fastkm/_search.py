@@ -12,11 +12,26 @@ from ._lloyd import StoppingRule, lloyd
 from ._seeding import Seeds
 from ._types import Array, Generator
 
+NO_BETTER = 0.9  # share of the distortion around the mean, above which seeds are tempered
+TRUST = 0.2  # of a tempered seed's distance from the mean that is left
 NUDGE = 0.05  # of the way from a centre to one of its rows: where its twin starts
 DEPTH = 0.15  # the first breath, as a share of K
 LARGEST_DEPTH = 128  # a breath's removals are compared with all centres, on one thread
 GAIN = 1e-4  # a breath that lowers the inertia by a smaller share has failed
 POLISH_CYCLES = 1e6  # the most that one sweep of single-row moves may take
+
+
+def temper(partition: Partition) -> None:
+    """Pull seeds towards the mean, if they fit the rows hardly better than it does.
+
+    Such seeds are mostly noise, as short texts are, and the shortest would take nearly all rows.
+    """
+    rows, tally, centers = partition.rows, partition.tally, partition.centers
+    weights = tally.weights
+    if rows.unit or partition.inertia <= NO_BETTER * partition.variance * rows.d * weights.sum():
+        return
+    mean = np.average(tally.means(centers)[0], axis=0, weights=weights).astype(centers.dtype)
+    partition.move(TRUST * centers + (1 - TRUST) * mean)
 
 
 def grow(partition: Partition, count: int, rng: Generator, noise: float = 0) -> Partition:
