@@ -136,6 +136,8 @@ def _finish(partition: Partition, settings: Settings, progress: Progress) -> Sol
     partition.rows.check_centers(partition.centers)
     if isinstance(settings.init, str):
         outcome = number_in_order(partition, outcome, stop)
+    if stop.watch:  # the final J, even where no iteration ran
+        stop.watch(partition)
     return Solution.of(partition, outcome)
 
 

@@ -32,7 +32,7 @@ class Progress:
         """Start a phase; return `stop` with its iterations reporting here."""
         if self.bar is None:
             return stop
-        self.bar.set_description_str(name, refresh=False)
+        self.bar.set_description_str(name)
         return stop._replace(watch=self._show)
 
     def _show(self, partition: Partition) -> None:
