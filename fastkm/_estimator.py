@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from . import _fit, _kernels, _plot, _report, _stream
 from ._data import Rows, as_centers, as_rows
-from ._data._frames import column_names
+from ._data._frames import check_init_names, column_names
 from ._protocol import Estimator, check_names, not_fitted, warn_convergence
 from ._settings import Settings, thread_count
 from ._types import Array
@@ -124,11 +124,14 @@ class KMeans(Estimator):
         array = as_centers(centers, "centers")
         model = cls(len(array), **params)
         model.cluster_centers_, model.n_features_in_ = array, array.shape[1]
+        if (names := column_names(centers)) is not None:
+            model.feature_names_in_ = names
         return model
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X, and return the estimator. `y` is ignored."""
         settings = Settings.of(self)
+        check_init_names(self.init, X)
         with as_rows(X, sample_weight, thread_count(self.n_threads), self.metric) as rows:
             self._adopt(_fit.fit(rows, settings), rows, X)
         return self
@@ -149,6 +152,7 @@ class KMeans(Estimator):
                     "partial_fit cannot change their number."
                 )
         else:
+            check_init_names(self.init, X)
             rows = as_rows(X, sample_weight, thread_count(self.n_threads), self.metric)
         with rows:
             if "_stream" in own:

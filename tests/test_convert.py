@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse
 from numpy.testing import assert_array_equal
 
 from fastkm import KMeans
@@ -30,6 +31,19 @@ def test_an_integer_that_would_be_rounded_is_refused(value, dtype):
     X[69_000, 1] = value
     with pytest.raises(ValueError, match=f"{value} in row 69000, column 1.*Subtract an offset"):
         KMeans(2).fit(X)
+
+
+@pytest.mark.parametrize("kind", [scipy.sparse.csr_array, scipy.sparse.coo_matrix])
+def test_sparse_integers_keep_every_digit_or_are_refused(kind):
+    X = np.array([[0, 0, 2**53 - 1], [0, 0, 0], [0, 0, 2**53]])
+    assert sorted(KMeans(3, init=X).fit(kind(X)).cluster_centers_.tolist()) == sorted(X.tolist())
+    X[2, 2] += 1
+    with pytest.raises(ValueError, match="9007199254740993 in row 2, column 2"):
+        KMeans(2).fit(kind(X))
+
+
+def test_a_sparse_table_of_integers_may_store_nothing():
+    assert KMeans(1).fit(scipy.sparse.csr_array((3, 2), dtype=int)).inertia_ == 0
 
 
 @pytest.mark.parametrize("value", [2**53 + 1, np.int64(2**53 + 1)])

@@ -106,6 +106,15 @@ def test_pieces_of_a_frame_meet_and_errors_count_from_its_top(frame, monkeypatch
         as_matrix(frame({**COLUMNS, "n": [*range(59), 2**60 + 1]}))
 
 
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("kind", [lambda X: pd.DataFrame(X, copy=False), pl.DataFrame])
+def test_a_missing_value_far_into_a_frame_is_found(kind, order):
+    array = np.zeros((140_000, 34), "f", order)
+    array[139_000, 33] = np.nan
+    with pytest.raises(ValueError, match=r"NaN in row 139000, column \D*33"):
+        as_matrix(kind(array), threads=2)
+
+
 @pytest.mark.parametrize("kind", ["one block", "many blocks", "nullable"])
 def test_a_frame_is_copied_once(kind, rng):
     array = rng.random((600_000, 8))
@@ -132,6 +141,22 @@ def test_names_are_checked(frame, method):
     assert caught[0].filename == __file__
     with pytest.warns(UserWarning, match="X has feature names"):
         getattr(KMeans(2).fit(ROWS), method)(frame(COLUMNS))
+
+
+def test_centres_in_a_frame_keep_their_names(frame):
+    centers, X = frame({name: COLUMNS[name][:2] for name in "cba"}), frame(COLUMNS)
+    with pytest.raises(ValueError, match="same order"):
+        KMeans.from_centers(centers).predict(X)
+    for learn in KMeans(2, init=centers).fit, KMeans(2, init=centers).partial_fit:
+        with pytest.raises(ValueError, match="init has the columns"):
+            learn(X)
+        assert learn(centers).labels_.tolist() == [0, 1]
+
+
+def test_a_column_of_vectors_is_named():
+    for X in pd.DataFrame({"odd": list(ROWS)}), pl.DataFrame({"odd": ROWS}):
+        with pytest.raises((TypeError, ValueError), match="column 'odd'"):
+            KMeans(1).fit(X)
 
 
 def test_only_strings_are_names_and_a_refit_forgets_them():

@@ -23,25 +23,41 @@ class Origin(NamedTuple):
     name: str
     columns: Sequence[Any] | None = None
     first_row: int = 0
+    csr: Any = None  # the sparse matrix whose stored values the block holds, in one column
+
+    def within(self, rows: slice) -> Origin:
+        return self._replace(first_row=self.first_row + rows.start)
 
     def place(self, row: Any, column: Any) -> str:
+        row += self.first_row
+        if self.csr is not None:
+            row, column = self.csr.indptr.searchsorted(row, "right") - 1, self.csr.indices[row]
         label = int(column) if self.columns is None else self.columns[column]
-        return f"row {self.first_row + row}, column {label!r}"
+        return f"row {row}, column {label!r}"
 
 
-def readable(array: Array, origin: Origin, threads: int) -> Array:
-    """`array` where the kernels can read it as it lies, and otherwise a checked copy."""
+def readable(
+    array: Array, origin: Origin, threads: int, check: Callable[[Array, Origin], None] | None = None
+) -> Array:
+    """`array` where the kernels can read it as it lies, and otherwise a checked copy.
+
+    `check` sees each tile of the result, while it is in cache.
+    """
     if array.dtype.kind == "b":
         array = array.view(np.uint8)
     if lies_readable(array):
+        if check:
+            by_tiles(lambda part: check(array[part], origin.within(part)), array.shape, threads)
         return array
     require_numbers(array, origin)
     copy = np.empty(array.shape, copy_type(array))
 
     def fill(part: slice) -> None:
-        require_exact(array[part], origin._replace(first_row=part.start))
+        require_exact(array[part], origin.within(part))
         with np.errstate(over="ignore"):  # the first pass reports it
             copy[part] = array[part]
+        if check:
+            check(copy[part], origin.within(part))
 
     by_tiles(fill, array.shape, threads)
     return copy
@@ -97,7 +113,8 @@ def require_exact(array: Array, origin: Origin) -> None:
 
 
 def _require_number(value: Any, origin: Origin, place: tuple[int, ...]) -> None:
-    if isinstance(value, str | bytes | complex | np.complex64) or not hasattr(value, "__float__"):
+    impostor = isinstance(value, complex | np.complex64) or np.iterable(value)
+    if impostor or not hasattr(value, "__float__"):
         raise TypeError(
             f"{origin.name} has {value!r} in {origin.place(*place)}; the argument must be "
             "free of strings and hold only numbers."

@@ -52,16 +52,20 @@ def column_names(X: Any) -> Array | None:
     return np.array(names, object) if strings else None
 
 
+def check_init_names(init: Any, X: Any) -> None:
+    """Refuse first centres in a frame whose columns are not those of the frame X."""
+    if (given := column_names(init)) is None or (names := column_names(X)) is None:
+        return
+    if not np.array_equal(given, names):
+        raise ValueError(f"init has the columns {given}, but X has {names}.")
+
+
 def to_matrix(frame: DataFrame[Any], name: str, threads: int) -> Array:
     """The values, finite and readable by the kernels, in at most one copy."""
+    if (block := _only_block(frame)) is None:
+        return _interleave(frame, name, threads)
     origin = Origin(name, frame.columns)
-    if (block := _only_block(frame)) is not None:
-        array = _convert.readable(block, origin, threads)
-    else:
-        array = _interleave(frame, name, threads)
-    if array.dtype.kind == "f":  # now, while the columns have names
-        _convert.by_tiles(partial(_require_finite, array, origin), array.shape, threads)
-    return array
+    return _convert.readable(block, origin, threads, _require_finite)
 
 
 def _only_block(frame: DataFrame[Any]) -> Array | None:
@@ -87,12 +91,15 @@ def _interleave(frame: DataFrame[Any], name: str, threads: int) -> Array:
             piece = array[top : top + PIECE_ROWS, left : left + PIECE_COLUMNS]
             cut = group if len(piece) == len(array) else (c[top : top + PIECE_ROWS] for c in group)
             values = [_values(column, Origin(name, [column.name], top)) for column in cut]
-            _convert.by_tiles(partial(_transpose, values, piece), piece.shape, threads)
+            origin = Origin(name, [column.name for column in group], top)
+            _convert.by_tiles(partial(_transpose, values, piece, origin), piece.shape, threads)
     return array
 
 
-def _transpose(columns: list[Array], out: Array, part: slice) -> None:
-    out[part] = np.array([column[part] for column in columns], out.dtype).T
+def _transpose(columns: list[Array], out: Array, origin: Origin, part: slice) -> None:
+    tile = np.array([column[part] for column in columns], out.dtype).T
+    _require_finite(tile, origin.within(part))
+    out[part] = tile
 
 
 def _type_of(column: Series[Any], name: str) -> str:
@@ -124,10 +131,11 @@ def _values(column: Series[Any], origin: Origin) -> Array:
     return values
 
 
-def _require_finite(array: Array, origin: Origin, part: slice) -> None:
-    if (finite := np.isfinite(array[part])).all():
+def _require_finite(array: Array, origin: Origin) -> None:
+    """Checked at once, unlike in arrays, while the columns have names."""
+    if array.dtype.kind != "f" or (finite := np.isfinite(array)).all():
         return
-    row, column = np.argwhere(~finite)[0] + (part.start, 0)
+    row, column = np.argwhere(~finite)[0]
     if np.isnan(array[row, column]):
         raise _missing(origin, row, column)
     raise ValueError(f"{origin.name} contains infinity in {origin.place(row, column)}.")

@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import _kernels
 from .._types import Array
-from . import _cost, _validate
+from . import _convert, _cost, _validate
 from ._dense import DenseRows
 from ._rows import Rows
 
@@ -32,7 +32,7 @@ def as_csr(X: Any) -> Any:
     if X.shape[1] > MOST_COLUMNS:
         raise ValueError(f"X has {X.shape[1]} columns, and the limit is {MOST_COLUMNS}.")
     csr = X.tocsr()
-    values = _validate.as_matrix(csr.data[:, None]) if len(csr.data) else csr.data
+    values = _convert.readable(csr.data[:, None], _convert.Origin("X", csr=csr), threads=1)
     values = np.ascontiguousarray(values, _validate.center_type(values)).ravel()
     csr = type(csr)((values, csr.indices, csr.indptr), shape=X.shape)
     csr.check_format(full_check=True)
@@ -79,10 +79,10 @@ class SparseRows(Rows):
         return np.vstack([self.array.min(axis=0).toarray(), self.array.max(axis=0).toarray()])
 
     def _explain(self) -> ValueError:
-        place = np.abs(self.array.data).argmax()
-        value, row = self.array.data[place], np.searchsorted(self.array.indptr, place, "right") - 1
+        entry = np.abs(self.array.data).argmax()
+        value, place = self.array.data[entry], _convert.Origin("X", csr=self.array).place(entry, 0)
         what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else "too large a value"
-        return ValueError(f"X contains {what} in row {row}, column {self.array.indices[place]}.")
+        return ValueError(f"X contains {what} in {place}.")
 
     def _measurer(self, centers: Array, out: Array) -> Callable[[int, int], None]:
         return partial(_kernels.active.sparse_distances, self.probe(centers, False), out)
