@@ -3,8 +3,10 @@
 import pickle
 import pickletools
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import reference
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
@@ -229,25 +231,31 @@ def test_a_model_opened_from_read_only_memory_predicts(kmeans, rng):
     reference.assert_describes(model, X)
 
 
-def stored(number):
-    """A model with the state that format 1 holds."""
-    parameters = {
-        "n_clusters": 2, "init": "k-means++", "n_init": "auto", "max_iter": 300, "tol": 1e-4,
-        "verbose": 0, "random_state": 0, "copy_x": True, "algorithm": "auto", "n_threads": None,
-        "metric": "euclidean",
-    }  # fmt: skip
-    attributes = {**parameters, "cluster_centers_": np.eye(2), "n_features_in_": 2}
-    model = KMeans.__new__(KMeans)
-    model.__setstate__({"format": number, "attributes": attributes})
-    return model
+def stored(name):
+    """These files stand for users' models: never write them again."""
+    return pickle.loads((Path(__file__).parent / "stored" / f"{name}.pickle").read_bytes())
 
 
-def test_the_first_stored_format_keeps_opening():
-    model = stored(1)
-    assert model.predict([[0, 3], [3, 0]]).tolist() == [1, 0]
-    assert model.get_params()["n_clusters"] == 2
+def test_a_model_of_the_first_format_keeps_opening():
+    """KMeans(2, random_state=0), fitted on this frame."""
+    X, model = pd.DataFrame({"x": [0, 0, 9, 9], "y": [0, 2, 0, 2]}), stored("format-1-frame")
+    assert model.get_params() == KMeans(2, random_state=0).get_params()
+    assert model.feature_names_in_.tolist() == ["x", "y"]
+    assert model.predict(X).tolist() == model.labels_.tolist() == [0, 0, 1, 1]
+    assert model.inertia_ == -model.score(X) == 4
+    assert model.summary(X).means.tolist() == model.cluster_centers_.tolist() == [[0, 1], [9, 1]]
+    assert model.fit(X * 2).inertia_ == 16
+
+
+def test_a_stream_of_the_first_format_resumes():
+    """KMeans(3, random_state=0), after the rows of two squares, in chunks of 50."""
+    square, model = np.tile(CORNERS, (25, 1)), stored("format-1-stream")
+    assert model.score(np.vstack([square, square + 10])) > -100
+    for _ in range(3):
+        model.partial_fit(square + 50)
+    assert_allclose(np.sort(model.cluster_centers_.T), [[0.5, 10.5, 50.5]] * 2)
 
 
 def test_a_format_from_the_future_asks_for_an_upgrade():
     with pytest.raises(ValueError, match="upgrade"):
-        stored(999)
+        KMeans().__setstate__({**KMeans().__getstate__(), "format": 999})
