@@ -48,3 +48,10 @@ def test_restarts_and_the_default_escape_the_local_optimum():
     stuck, restarted, default = map(float, re.findall(r"J = (\S+)", output_of("local_optimum.py")))
     assert stuck > 2 * restarted
     assert default <= restarted
+
+
+def test_the_palette_keeps_the_photograph_within_a_few_levels():
+    before, after, error = map(float, re.findall(r"[\d.]*\d", output_of("palette.py")))
+    assert before > 50_000
+    assert after == 64
+    assert 0 < error < 8
