@@ -7,7 +7,7 @@ from cpython.buffer cimport (
 from cython cimport floating
 from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, pow, sqrt
-from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t, uint16_t, uint64_t
+from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp, memcpy, memmove, memset
 from libcpp.algorithm cimport sort

@@ -2,33 +2,38 @@
 
 cdef double DUEL_COST = 0.5  # in exact distances
 
+cdef enum:
+    USUAL_ROWS = 4  # for a surviving centre; listed without a branch, which would be mispredicted
+
+cdef struct Duel:
+    float lead
+    float error  # the largest possible
+
 
 cdef bint decide(Tile* t, uint64_t close, floating _) noexcept nogil:
     """Settle close calls by the exact formula; return whether all were finite."""
     cdef const Scoring* s = t.s
-    cdef Py_ssize_t k, r, place, count = list_survivors(t, close, _)
+    cdef Py_ssize_t k, r, p, count = list_survivors(t, close, _)
     cdef double best[TILE]
     cdef double second[TILE]
     cdef double square
     cdef uint64_t todo
     if s.precision == BYTES and s.codes != NULL:
         close = hold_duels(t, close, count)
+        count = keep_survivors(t, close, count)
     todo = close
     while todo:
         r = lowest_bit(todo)
         todo &= todo - 1
         prefetch_row(&s.data.x, t.rows[r])
         best[r], second[r] = INFINITY, INFINITY
-    for place in range(count):
-        k, todo = t.listed[t.survivors[place].place], t.survivors[place].rows & close
-        while todo:
-            r = lowest_bit(todo)
-            todo &= todo - 1
-            square = exact(&s.data.x, t.rows[r], &s.centers, k)
-            t.exact_calls += 1
-            second[r] = min(second[r], max(best[r], square))
-            t.labels[r] = k if square < best[r] else t.labels[r]
-            best[r] = min(best[r], square)
+    for p in range(count):
+        k, r = t.survivors[p] // MOST_ROWS, t.survivors[p] % MOST_ROWS
+        square = exact(&s.data.x, t.rows[r], &s.centers, k)
+        second[r] = min(second[r], max(best[r], square))
+        t.labels[r] ^= (t.labels[r] ^ k) & -<int32_t>(square < best[r])  # without a branch
+        best[r] = min(best[r], square)
+    t.exact_calls += count
     while close:
         r = lowest_bit(close)
         close &= close - 1
@@ -40,17 +45,41 @@ cdef bint decide(Tile* t, uint64_t close, floating _) noexcept nogil:
 
 
 cdef Py_ssize_t list_survivors(Tile* t, uint64_t close, floating _) noexcept nogil:
-    """List the centres that some close call cannot rule out; return how many."""
-    cdef Py_ssize_t first, k, count = 0
-    cdef uint64_t rows
+    """List each close call with each centre that it cannot rule out; return how many pairs."""
+    cdef Py_ssize_t first, k, p, n = 0, count = 0
+    cdef uint64_t rows[MOST_ROWS + PARTS]
+    cdef int32_t centers[MOST_ROWS + PARTS]
     for first from 0 <= first < t.n_listed by PARTS:
-        if first + PARTS <= t.n_listed and not close & ~ruled_out(t, first, PARTS, _):
-            continue
-        for k in range(first, min(first + PARTS, t.n_listed)):
-            rows = close & ~ruled_out(t, k, 1, _)
-            t.survivors[count] = Survivor(k, rows)
-            count += rows != 0
+        if first + PARTS >= t.n_listed or close & ~ruled_out(t, first, PARTS, _):
+            for k in range(first, min(first + PARTS, t.n_listed)):
+                rows[n], centers[n] = close & ~ruled_out(t, k, 1, _), t.listed[k]
+                n += rows[n] != 0
+        if n >= MOST_ROWS or first + PARTS >= t.n_listed:
+            for p in range(n):
+                count += list_pairs(centers[p], rows[p], t.survivors + count)
+            n = 0
     return count
+
+
+cdef inline Py_ssize_t list_pairs(int32_t k, uint64_t rows, uint32_t* out) noexcept nogil:
+    """May write one pair more than it returns."""
+    cdef Py_ssize_t _step, count = 0
+    while rows:
+        for _step in range(<Py_ssize_t>USUAL_ROWS):
+            out[count] = k * MOST_ROWS + lowest_bit(rows | <uint64_t>1 << 63)
+            count += rows != 0
+            rows &= rows - 1
+    return count
+
+
+cdef inline Py_ssize_t keep_survivors(Tile* t, uint64_t rows, Py_ssize_t count) noexcept nogil:
+    """Drop the pairs of all other rows; return how many are left."""
+    cdef Py_ssize_t p, kept = 0
+    cdef uint32_t pair
+    for p in range(count if rows else 0):
+        pair = t.survivors[kept] = t.survivors[p]
+        kept += rows >> (pair % MOST_ROWS) & 1
+    return kept
 
 
 cdef inline uint64_t ruled_out(
@@ -71,22 +100,28 @@ cdef inline uint64_t ruled_out(
 
 cdef uint64_t hold_duels(Tile* t, uint64_t close, Py_ssize_t count) noexcept nogil:
     """Settle close calls from the rows' codes, which are in cache; return those that remain."""
-    cdef Py_ssize_t place, r
-    cdef int32_t k
+    cdef uint32_t challenges[MOST_ROWS]
     cdef int32_t first[TILE]
-    cdef uint64_t todo, unsettled = 0
-    cdef float lead
+    cdef Py_ssize_t start, p, r, n
+    cdef int32_t k
+    cdef uint64_t unsettled = 0
+    cdef Duel duels[MOST_ROWS]
     memcpy(first, t.labels, sizeof(first))
-    for place in range(count):
-        k, todo = t.listed[t.survivors[place].place], t.survivors[place].rows & ~unsettled
-        while todo:
-            r = lowest_bit(todo)
-            todo &= todo - 1
-            if k != first[r]:
-                lead = duel(t, r, t.labels[r], k)
-                t.labels[r] = k if lead < -1 else t.labels[r]
-                unsettled |= <uint64_t>(not abs(lead) > 1) << r
-                t.exact_calls += DUEL_COST
+    for start from 0 <= start < count by MOST_ROWS:
+        n = 0
+        for p in range(start, min(start + MOST_ROWS, count)):
+            challenges[n] = t.survivors[p]
+            n += <int32_t>(challenges[n] // MOST_ROWS) != first[challenges[n] % MOST_ROWS]
+        for p in range(n):  # apart from the next loop, so that one duel need not wait for another
+            k, r = challenges[p] // MOST_ROWS, challenges[p] % MOST_ROWS
+            duels[p] = duel(t, r, first[r], k)
+        for p in range(n):
+            k, r = challenges[p] // MOST_ROWS, challenges[p] % MOST_ROWS
+            if (t.labels[r] != first[r]) & (not duels[p].lead > duels[p].error):
+                duels[p] = duel(t, r, t.labels[r], k)
+            t.labels[r] ^= (t.labels[r] ^ k) & -<int32_t>(duels[p].lead < 0)
+            unsettled |= <uint64_t>(not abs(duels[p].lead) > duels[p].error) << r
+        t.exact_calls += DUEL_COST * n
     close &= ~unsettled
     while close:
         t.lower[lowest_bit(close)] = 0  # the losers' distances are not known
@@ -94,8 +129,8 @@ cdef uint64_t hold_duels(Tile* t, uint64_t close, Py_ssize_t count) noexcept nog
     return unsettled
 
 
-cdef inline float duel(const Tile* t, Py_ssize_t r, int32_t a, int32_t b) noexcept nogil:
-    """How much nearer row r is to centre a than to b, in units of the largest possible error.
+cdef inline Duel duel(const Tile* t, Py_ssize_t r, int32_t a, int32_t b) noexcept nogil:
+    """How much nearer row r is to centre a than to b.
 
     The squared distances differ by (a - b)·(2 x - a - b). The coded row in place of x changes
     that by at most 2 |a - b| times its residual, and 2 E covers the rounding.
@@ -115,4 +150,4 @@ cdef inline float duel(const Tile* t, Py_ssize_t r, int32_t a, int32_t b) noexce
         apart = multiply_add(gap, gap, apart)
     cdef float squares = (<float*>t.square)[r] + s.terms[a].full_square + s.terms[b].full_square
     cdef float error = 2.02 * t.residual[r] * sqrt(total(apart)) + 2 * (s.g * squares + s.tiny)
-    return total(lead) / error
+    return Duel(total(lead), error)

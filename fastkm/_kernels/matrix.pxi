@@ -79,6 +79,15 @@ cdef Matrix matrix_of(array) except *:
     return m
 
 
+cdef int pad(Matrix* m, Arena arena) except -1:
+    """Point `m` at a copy whose last rows need no care."""
+    cdef Py_ssize_t size = m.limit + VECTOR_BYTES - m.data, room = PADDING * 8 + VECTOR_BYTES
+    cdef char* copy = <char*>arena.take(size + room)
+    memset(copy + size, 0, room)
+    m.data, m.limit = <char*>memcpy(copy, m.data, size), copy + size + room - VECTOR_BYTES
+    return 0
+
+
 cdef inline Py_ssize_t padded(const Matrix* m) noexcept nogil:
     return round_up(m.d, PADDING)
 

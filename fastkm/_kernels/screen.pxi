@@ -25,6 +25,7 @@ cpdef enum:
 
 cdef enum:
     GROUP = 6  # centres scored at once: with a tile's vectors, they fill the registers
+    FEW_BYTES = 1 << 14  # of centres, up to which many would lie near their array's end
     MOST_BYTE_COLUMNS = 1 << 16  # keeps byte products in int32, and d u far below one
 
 # Squared norms of centres up to which no product with a row of finite norm overflows.
@@ -95,6 +96,8 @@ cdef class Screen(Arena):
         s.data, s.centers = &rows.data, matrix_of(centers)
         if s.centers.d != rows.data.x.d:
             raise ValueError("Rows and centres differ in width.")
+        if s.centers.n * s.centers.stride <= FEW_BYTES:
+            pad(&s.centers, self)
         if codes is not None:
             s.codes, s.codings = codes.codes, codes.codings
         s.terms = <Center*>self.zeros((s.centers.n + 1) * sizeof(Center))

@@ -2,6 +2,7 @@
 
 cdef enum:
     TILE = TILE_VECTORS * FLOAT_LANES  # rows; half as many in double precision
+    MOST_ROWS = 64  # of a tile in any build, so that one word has a bit for each
     STRETCH = 16  # columns scored between steps of prefetching
     FEW_COLUMNS = 4  # transposing only these takes a third of the shuffles
 
@@ -15,10 +16,6 @@ cdef struct Fetch:  # a walk over the next tile's cache lines
     const char* end
     Py_ssize_t share  # lines in one step
 
-cdef struct Survivor:
-    Py_ssize_t place
-    uint64_t rows  # a bit for each row of the tile
-
 cdef struct Tile:
     const Scoring* s
     Py_ssize_t size  # rows that fit
@@ -26,7 +23,7 @@ cdef struct Tile:
     Py_ssize_t rows[TILE]
     void* columns  # [column][row]
     void* scores  # [centre][row]
-    Survivor* survivors
+    uint32_t* survivors  # pairs, as centre * MOST_ROWS + row
     uint8_t* codes  # for rows that are coded as they are read
     float* spare
     const int32_t* listed  # the centres to score, ascending, and then the padding centre
@@ -63,7 +60,7 @@ cdef Tile* new_tile(Arena arena, const Scoring* s) except NULL:
     else:
         t.columns = arena.take((d // 4 + PADDING if s.precision == BYTES else d) * line)
     t.scores = arena.take((s.centers.n + PARTS) * line)
-    t.survivors = <Survivor*>arena.take(s.centers.n * sizeof(Survivor))
+    t.survivors = <uint32_t*>arena.take(s.centers.n * t.size * sizeof(uint32_t))
     if s.precision == BYTES and s.codes == NULL:
         t.codes = <uint8_t*>arena.take(FLOAT_LANES * d)
         t.spare = <float*>arena.take(d * sizeof(float))
