@@ -42,7 +42,7 @@ def skipper(request, monkeypatch):
     monkeypatch.setattr(_cost, "teams_pay", lambda *_, **__: request.param == "teams")
     monkeypatch.setattr(_partition, "SETTLED", 2)
     if request.param == "teams":  # which a table that counts as small never forms
-        monkeypatch.setattr(_cost, "fixed", lambda *_: _parallel.SHORTEST_TASK)
+        monkeypatch.setattr(_cost, "PYTHON", _parallel.SHORTEST_TASK)
 
 
 @pytest.fixture(params=_settings.ALGORITHMS)
