@@ -10,6 +10,7 @@ copy_checkout() {  # enters a copy under build/, so that other flags never touch
 }
 
 kernel_tests=(tests/test_{screens,partition,seeding}.py)
+wheel_tests=(tests/test_{import,fuzz,limits,extremes,line,parallel}.py)
 
 # A program that fails unless the build named in its argument is chosen, and labels rows correctly.
 picks='

@@ -1,4 +1,3 @@
-# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
 """Loops for the exact clustering of one column.
 
 A point is a weight and the gap to the point before it; cut i falls just before point i. Costs are

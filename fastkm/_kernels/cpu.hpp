@@ -4,17 +4,19 @@
 #if defined(__GNUC__) && defined(__x86_64__)
 #include <cpuid.h>
 #define HAS(feature) __builtin_cpu_supports(feature)
-static bool has_avx_vnni() {  // older compilers have no name for it
-    unsigned a, b, c, d;
-    return __get_cpuid_count(7, 1, &a, &b, &c, &d) && a >> 4 & 1;
+static bool cpuid_bit(int leaf, int subleaf, int word, int bit) {  // where older compilers lack a name
+    unsigned r[4];
+    return __get_cpuid_count(leaf, subleaf, r, r + 1, r + 2, r + 3) && r[word] >> bit & 1;
 }
 #else
 #define HAS(feature) false
-static bool has_avx_vnni() { return false; }
+static bool cpuid_bit(int, int, int, int) { return false; }
 #endif
-static bool has_avx2() { return HAS("avx2") && HAS("fma") && HAS("bmi2"); }
+static bool has_f16c() { return cpuid_bit(1, 0, 2, 29); }
+static bool has_avx_vnni() { return cpuid_bit(7, 1, 0, 4); }
+static bool has_avx2() { return HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2") && has_f16c(); }
 static bool has_avx512() {
-    return HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl");
+    return has_avx2() && HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl");
 }
 static bool has_avx512_vnni() { return HAS("avx512vnni"); }
 
