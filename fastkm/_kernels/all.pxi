@@ -10,9 +10,8 @@ from libc.math cimport INFINITY, pow, sqrt
 from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp, memcpy, memmove, memset
-from libcpp.algorithm cimport sort
+from libcpp.algorithm cimport make_heap, pop_heap, push_heap, sort
 from libcpp.atomic cimport atomic
-from libcpp.queue cimport priority_queue
 from libcpp.utility cimport pair
 
 from .simd cimport *

@@ -47,20 +47,22 @@ def share_out(errors, double exponent, labels, drawn, Py_ssize_t count):
     cdef Py_ssize_t* given = <Py_ssize_t*>arena.zeros(n * sizeof(Py_ssize_t))
     cdef Py_ssize_t* member = <Py_ssize_t*>arena.zeros(n * sizeof(Py_ssize_t))  # its place, + 1
     cdef Py_ssize_t* another = <Py_ssize_t*>arena.take(len(drawn) * sizeof(Py_ssize_t))
-    cdef priority_queue[Claim] claims
+    cdef Claim* claims = <Claim*>arena.take(n * sizeof(Claim))
     result = empty((2, count), np.intp)
     cdef Py_ssize_t* out = <Py_ssize_t*>address(result)
     for p in range(len(drawn)):
         another[p], member[label[rows[p]]] = member[label[rows[p]]], p + 1
     for k in range(n):
-        claims.push(Claim(error[k], k))
+        claims[k] = Claim(error[k], k)
+    make_heap(claims, claims + n)
     for twin in range(count):
-        k = claims.top().second
+        k = claims[0].second
         out[twin], out[count + twin] = k, rows[member[k] - 1 if member[k] else twin]
         member[k] = another[member[k] - 1] if member[k] else 0
         given[k] += 1
-        claims.pop()
-        claims.push(Claim(error[k] * pow(given[k] + 1, -exponent), k))
+        pop_heap(claims, claims + n)
+        claims[n - 1] = Claim(error[k] * pow(given[k] + 1, -exponent), k)
+        push_heap(claims, claims + n)
     return result
 
 
