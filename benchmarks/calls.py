@@ -110,7 +110,7 @@ def peer_calls(X: Any, k: int, weights: Any, metric: str) -> Calls:
     }
 
 
-def time_calls(make: Callable[..., Calls], kind: str, path: Path, k: int, budget: float) -> dict:
+def seconds_of(make: Callable[..., Calls], kind: str, path: Path, k: int, budget: float) -> dict:
     """Seconds for each call, or NaN for one that refuses this kind."""
     rows = np.load(path, mmap_mode="r")
     weights = np.random.default_rng(0).random(len(rows)) if kind == "weighted" else None
@@ -131,8 +131,8 @@ def print_size(bench: Bench, size: str, kinds: list[str]) -> list[tuple[float, s
     path, leads = Path(bench.folder.name, f"{size}.npy"), []
     np.save(path, (X - X.min()) * (255 / np.ptp(X)))
     for kind in kinds:
-        ours = bench.run("fastkm", time_calls, our_calls, kind, path, k, bench.budget)
-        theirs = bench.run("scikit-learn", time_calls, peer_calls, kind, path, k, bench.budget)
+        ours = bench.run("fastkm", seconds_of, our_calls, kind, path, k, bench.budget)
+        theirs = bench.run("scikit-learn", seconds_of, peer_calls, kind, path, k, bench.budget)
         if not leads:
             heading(f"{n:,} x {d}, K={k}", *ours)
         lead = {call: theirs[call] / ours[call] for call in ours}
