@@ -32,6 +32,12 @@ def test_example_runs_and_prints(name):
     assert output_of(name).strip()
 
 
+def test_quick_start_finds_three_clusters_and_sets_one_species_apart():
+    output = output_of("quick_start.py")
+    assert "elbow at K = 3" in output
+    assert "cluster 0: 50 setosa\n" in output
+
+
 def test_choose_k_finds_one_elbow_and_declines_the_other():
     assert re.search("clear elbow at K = 5.*No structure", output_of("choose_k.py"), re.DOTALL)
 
