@@ -32,10 +32,13 @@ SURPRISE = 1.1  # times J, above which a chunk is worth a pass to find its dista
 MOST_BLOCKS = 256  # fewer are joined more often, more are slower to list
 
 # When to search. Sooner follows a sorted stream more closely, and takes longer.
-TRUSTED_ROWS_PER_CLUSTER = 16  # behind centres that seldom need a search in a steady stream
-GROWTH = 4, 64  # of the total weight between searches, before and after centres are trusted
+TRUSTED_ROWS_PER_CLUSTER = 16  # that must arrive before given centres are searched away from
+GROWTH = 4, 64  # a search of m rows a cluster lasts until the weight is m-fold, within these limits
+WARY = 4  # growth of the weight for which a drift is taken to go on
+RESTART = 1.25  # growth between new starts meanwhile
 DRIFT = 0.03  # a change in J by this share
 FLATTERY = 8  # over m: how much better centres may fit m rows each than the rows that follow
+SURE_ROWS_PER_CLUSTER = 64  # with fewer, heavy tails raise J as a drift would
 UNLIKE = 0.1  # new rows are of another kind if this share of them lies elsewhere, beyond chance
 UNLIKE_DRIFT, UNLIKE_SHARE = 0.01, 0.1  # of J and of the weight, that such rows may add
 
@@ -59,6 +62,7 @@ class Stream(NamedTuple):
     searched: tuple[float, float, float]  # the last search's total weight, J and rows a cluster
     recent: Array  # the weight that each cluster has gained since then
     n_recent: int
+    drifts_until: float  # a total weight
     wait: int  # rows to go before a search is allowed
     seed: int
 
@@ -104,9 +108,10 @@ def absorb(stream: Stream, rows: Rows, settings: Settings) -> tuple[Stream, _fit
         stream = _count(stream, partition, size, rng)
         if stream.n_sampled > SLACK * size:
             stream = _thinned(stream, rows, size, rng)
-        if not stream.wait and ((drifted := _has_drifted(stream)) or _has_grown(stream)):
-            patience = BEST_PATIENCE if settings.algorithm == "best" else 1
-            stream = _search(stream, rows, patience, drifted, rng)
+        if drifted := _has_drifted(stream):
+            stream = stream._replace(drifts_until=WARY * float(stream.weights.sum()))
+        if not stream.wait and (drifted or _is_due(stream)):
+            stream = _search(stream, rows, settings, rng)
         elif _lag(stream, rows.unit) > settings.stop.tol * stream.inertia:
             stream = _centered(stream, stream.centers + stream.offsets, partition)
         if stream.centers is not partition.centers:
@@ -119,7 +124,7 @@ def absorb(stream: Stream, rows: Rows, settings: Settings) -> tuple[Stream, _fit
 def _empty(centers: Array, rng: Generator) -> Stream:
     offsets, weights = np.zeros(centers.shape), np.zeros(len(centers))
     seed = int(rng.integers(2**63))
-    return Stream(centers, offsets, weights, 0.0, (), 0, (0, 0, 1), weights, 0, 0, seed)
+    return Stream(centers, offsets, weights, 0.0, (), 0, (0, 0, 1), weights, 0, 0.0, 0, seed)
 
 
 def _size(settings: Settings) -> int:
@@ -130,6 +135,7 @@ def _size(settings: Settings) -> int:
 def _count(stream: Stream, partition: Partition, size: int, rng: Generator) -> Stream:
     """Add a chunk to the running means and to the sample."""
     added = partition.tally.weights
+    usual = SURPRISE * stream.inertia * (added.sum() / (stream.weights.sum() or 1))
     weights = stream.weights + added
     shares = np.divide(added, weights, out=np.zeros_like(added), where=added > 0)
     gaps = _means(partition)
@@ -141,7 +147,6 @@ def _count(stream: Stream, partition: Partition, size: int, rng: Generator) -> S
     gaps *= shares[:, None]
     gaps += stream.offsets
     stream = stream._replace(offsets=gaps, weights=weights, inertia=inertia)
-    usual = SURPRISE * stream.searched[1] * added.sum()
     block = _draw(stream, partition, size, rng, measure=partition.inertia > usual)
     blocks = (*stream.blocks, block) if len(block[1]) else stream.blocks
     return stream._replace(
@@ -209,17 +214,14 @@ def _odds(stream: Stream, partition: Partition, size: int, measure: bool) -> Arr
 
 
 def _has_drifted(stream: Stream) -> bool:
-    """Whether the rows since the last search have changed J, or where the weight lies.
-
-    Centres fit their own rows best, so J rises a little in a steady stream too.
-    """
+    """Whether the rows since the last search are of another kind, by J or by their clusters."""
     total, (weight, then, per_cluster) = stream.weights.sum(), stream.searched
     if not weight:
         return False
-    share, change = 1 - weight / total, stream.inertia / total - then
-    if not -DRIFT * then <= change <= (DRIFT + FLATTERY / per_cluster * share) * then:
+    change = stream.inertia / total - then
+    if change < -DRIFT * then or (per_cluster >= SURE_ROWS_PER_CLUSTER and _has_risen(stream)):
         return True
-    if share < UNLIKE_SHARE and abs(change) <= UNLIKE_DRIFT * then:
+    if 1 - weight / total < UNLIKE_SHARE and abs(change) <= UNLIKE_DRIFT * then:
         return False
     recent = stream.recent / stream.recent.sum()
     difference = np.abs(recent - (stream.weights - stream.recent) / weight).sum() / 2
@@ -227,9 +229,19 @@ def _has_drifted(stream: Stream) -> bool:
     return bool(difference > chance + UNLIKE)
 
 
-def _has_grown(stream: Stream) -> bool:
-    weight, _, per_cluster = stream.searched
-    return bool(stream.weights.sum() >= weight * GROWTH[per_cluster >= TRUSTED_ROWS_PER_CLUSTER])
+def _is_due(stream: Stream) -> bool:
+    """Whether the stream has outgrown the last search."""
+    total, (weight, _, per_cluster) = stream.weights.sum(), stream.searched
+    steady = min(max(per_cluster, GROWTH[0]), GROWTH[1])
+    growth = RESTART if total < stream.drifts_until else steady
+    return bool(total >= weight * growth) or _has_risen(stream)
+
+
+def _has_risen(stream: Stream) -> bool:
+    """Centres fit their own rows best, so J rises a little in a steady stream too."""
+    total, (weight, then, per_cluster) = stream.weights.sum(), stream.searched
+    flattery = FLATTERY / per_cluster * (1 - weight / total)
+    return bool(stream.inertia / total > (1 + DRIFT + flattery) * then)
 
 
 def _sample(stream: Stream, chunk: Rows) -> tuple[Partition, Block]:
@@ -245,14 +257,17 @@ def _thinned(stream: Stream, chunk: Rows, size: int, rng: Generator) -> Stream:
     return stream._replace(blocks=(block,), n_sampled=len(block[1]))
 
 
-def _search(stream: Stream, chunk: Rows, patience: int, drifted: bool, rng: Generator) -> Stream:
+def _search(stream: Stream, chunk: Rows, settings: Settings, rng: Generator) -> Stream:
     """Cluster the sample, from the present centres."""
     k = len(stream.centers)
     partition, (values, weights, owners) = _sample(stream, chunk)
     lloyd(partition, STOP)
-    found = _improve(partition, patience, rng)
-    if drifted:
+    found = _improve(partition, BEST_PATIENCE if settings.algorithm == "best" else 1, rng)
+    if stream.weights.sum() < stream.drifts_until:
         lloyd(found, SETTLE)
+        eras = np.log([stream.searched[0], stream.weights.sum()]) // math.log(RESTART)
+        if eras[0] < eras[1] and found.rows.n > k:
+            found = min(found, _afresh(found.rows, settings, rng), key=lambda one: one.inertia)
     if found is not partition:
         partition = found.edit(_heirs(owners, found.labels, k), in_place=True)
 
@@ -272,6 +287,14 @@ def _search(stream: Stream, chunk: Rows, patience: int, drifted: bool, rng: Gene
         n_recent=0,
     )
     return _centered(stream, means, partition)
+
+
+def _afresh(rows: Rows, settings: Settings, rng: Generator) -> Partition:
+    """A new start, for when a drift has left many centres wrong together: no breath mends that."""
+    settings = settings._replace(
+        init="k-means++", n_init=1, algorithm="auto", random_state=rng, verbose=False, stop=SETTLE
+    )
+    return Partition(rows, _fit.fit(rows, settings).centers)
 
 
 def _improve(partition: Partition, patience: int, rng: Generator) -> Partition:

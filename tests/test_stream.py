@@ -40,6 +40,15 @@ def test_a_stream_ends_near_the_full_fit(spread, metric, order, size, rng):
     assert excess(feed(KMeans(12, metric=metric, random_state=0), X, size), X) < 0.05
 
 
+@pytest.mark.parametrize("size", [300, 4000])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_stream_that_starts_between_the_clusters_finds_them(seed, size, rng):
+    """The first rows draw every centre to a corner between four clusters of a grid."""
+    noise = rng.normal(scale=0.25, size=(20_000, 2))
+    X = (rng.integers(6, size=(20_000, 2)) + noise)[np.argsort(-np.hypot(*noise.T))]
+    assert excess(feed(KMeans(36, random_state=seed), X, size), X) < 0.05
+
+
 def test_every_algorithm_follows_a_sorted_stream(algorithm):
     X = blobs(8000)[0]
     assert excess(feed(KMeans(12, algorithm=algorithm, random_state=0), X, 400), X) < 0.05
