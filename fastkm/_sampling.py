@@ -37,8 +37,12 @@ def summary(rows: Rows, size: int, k: int, rng: Generator) -> Rows:
     """
     if rows.n <= WORTH_SAMPLING * size:
         return rows
-    scouts = sample(rows, max(SCOUTS_PER_CENTER * k, 256), rng)
+    n_scouts = max(SCOUTS_PER_CENTER * k, 256)
+    scouts = sample(rows, n_scouts, rng)
     rough = scouts.take(kmeans_plusplus(scouts, k, rng, trials=1))
+    # A centre that has only its own scout may lie in such a group, and would hide it.
+    support = np.bincount(scouts.labels(rough), scouts.weights, k)
+    rough = rough[support > 1.5 * support.sum() / n_scouts]
     potential = Seeds(rows, rough, rows.precision_for(k)).potential
     distortion = potential.total() / rows.total_weight
     rows.split(partial(potential.lift, distortion or 1, False), LIFT_CYCLES)

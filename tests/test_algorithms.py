@@ -8,6 +8,8 @@ import reference
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 from fastkm import KMeans, _effort, _fit
+from fastkm._data import as_rows
+from fastkm._sampling import summary
 
 MANY = _effort.FEWEST_FOR_TWO_LEVELS
 PATHS = {  # algorithm, rows and K, such that part of the rows stands in for all
@@ -153,6 +155,14 @@ def test_five_distant_rows_in_a_million_get_a_centre(rng, algorithm):
     for seed in range(4):
         labels = KMeans(5, algorithm=algorithm, random_state=seed).fit_predict(X)
         assert_array_equal(np.flatnonzero(labels == 4), np.sort(distant))
+
+
+def test_a_summary_holds_a_distant_group_even_when_a_rough_centre_lands_in_it(rng):
+    X = rng.normal(size=(20_000, 2))
+    X[::4000] += 1000  # about one seed in 16 puts a centre there
+    rows = as_rows(X, None, 1)
+    for seed in range(200):
+        assert summary(rows, 1024, 5, np.random.default_rng(seed)).array.max() > 900
 
 
 @on_paths("auto", "best")
