@@ -81,6 +81,7 @@ def search(
     while budget > 0 and failures < patience and inertia > 0:
         spent = partition.work
         trial = breathe(partition, min(depth + failures % 3, k), failures, stop, rng)
+        polish(trial, stop)
         budget -= trial.work - spent
         found = trial.inertia
         if found > inertia * (1 - GAIN):
@@ -101,7 +102,6 @@ def breathe(
     lloyd(trial, stop)
     trial = shrink(trial, len(trial.centers) - k, rng, noise)
     lloyd(trial, stop)
-    polish(trial, stop)
     return trial
 
 
