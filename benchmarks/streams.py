@@ -60,7 +60,7 @@ def main() -> None:
                         excess = [-score / full.inertia_ - 1 for score in scores]
                         times.append(median(seconds for seconds, _ in runs))
                         cells += milliseconds(times[-1]), f"{fmean(excess):.1%} ({max(excess):.1%})"
-                    line(title, order, f"{chunk:,}", *cells, f"{times[1] / times[0]:.1f}x")
+                    line(title, order, f"{chunk:,}", *cells, f"{times[1] / times[0]:.2f}x")
                     title = ""
 
 
