@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastkm import KMeans, _kernels
+from fastkm import KMeans, _kernels, sweep
 from fastkm._settings import ALGORITHMS
 
 SHAPES = [  # ranges of rows, columns and clusters
@@ -49,6 +49,7 @@ LAYOUTS = {
     "backwards": lambda X: X[::-1].copy()[::-1],
     "unaligned": lambda X: np.ndarray(X.shape, X.dtype, np.r_[np.uint8(0), X.ravel().view("B")], 1),
     "swapped": lambda X: X.astype(X.dtype.newbyteorder()),
+    "on disk": lambda X: X.copy().view(np.memmap),
     "CSR": lambda X: scipy.sparse.csr_array(X.astype(np.promote_types(X.dtype, "f"))),
     "CSC": lambda X: scipy.sparse.csc_matrix(X.astype(np.promote_types(X.dtype, "f"))),
 }
@@ -58,6 +59,28 @@ def repeats(rng, n, d):
     return rng.normal(size=(7, d))[rng.integers(7, size=n)]
 
 
+def fit(X, weights, k, **params):
+    return KMeans(k, **params).fit(X, sample_weight=weights)
+
+
+def stream(X, weights, k, **params):
+    """Ever longer chunks. The last holds every row, so that the attributes describe X."""
+    model = KMeans(k, **params)
+    for stop in (1 + X.shape[0] // 7, 1 + X.shape[0] // 2, None):
+        if weights is None or weights[:stop].any():
+            model.partial_fit(X[:stop], sample_weight=None if weights is None else weights[:stop])
+    return model
+
+
+def swept(X, weights, k, init, n_init, random_state, **params):
+    criterion = ["elbow", "calinski_harabasz", "bic", "silhouette", "gap"][random_state % 5]
+    ks = {*range(1, min(k, 6)), k}
+    params |= {"criterion": criterion, "sample_weight": weights, "random_state": random_state}
+    model = sweep(X, ks, **params)[k]
+    model.labels_ = model.predict(X)
+    return model
+
+
 def one_of(*values):
     return st.sampled_from(values)
 
@@ -65,6 +88,7 @@ def one_of(*values):
 FITS = st.fixed_dictionaries(
     {
         "shape": st.one_of(st.tuples(*(st.integers(*r) for r in ranges)) for ranges in SHAPES),
+        "learn": one_of(fit, fit, fit, stream, swept),
         "seed": st.integers(0, 2**32 - 1),
         "values": one_of(*VALUES),
         "offset": one_of(0, 0, 3, 1e4, -1e9),
@@ -100,7 +124,7 @@ def directions(X):
     return X * (1 / np.where(lengths > 0, lengths, 1))
 
 
-def check(shape, seed, values, offset, scale, dtype, layout, weights, build, init, **params):
+def check(shape, learn, seed, values, offset, scale, dtype, layout, weights, build, init, **params):
     (n, d, k), rng = shape, np.random.default_rng(seed)
     k = min(k, n)
     plain = table(rng, n, d, values, offset, scale, dtype)
@@ -111,15 +135,17 @@ def check(shape, seed, values, offset, scale, dtype, layout, weights, build, ini
     if init == "given":
         init = rows[rng.integers(n, size=k)]
 
-    def fit(n_threads):
-        model = KMeans(k, init=init, random_state=seed, n_threads=n_threads, **params)
+    def learned(n_threads):
         with warnings.catch_warnings(record=True) as caught:
             warnings.filterwarnings("always", "Number of distinct clusters")
-            return model.fit(X, sample_weight=weights), bool(caught)
+            model = learn(
+                X, weights, k, init=init, random_state=seed, n_threads=n_threads, **params
+            )
+        return model, bool(caught)
 
     with patch.object(_kernels, "active", import_module(f"fastkm._kernels._{build}")):
         try:
-            model, warned = fit(1)
+            model, warned = learned(1)
         except ValueError as error:
             squarable = dtype != "d" or 1e-130 <= scale <= 1e37
             aimless = params["metric"] == "cosine" and not plain.any(axis=1).all()
@@ -127,8 +153,9 @@ def check(shape, seed, values, offset, scale, dtype, layout, weights, build, ini
             if (out_of_range and not squarable) or ("zero" in str(error) and aimless):
                 return
             raise
-        again = fit(3)[0]
+        again = learned(3)[0]
         predicted, score = model.predict(X), model.score(X, sample_weight=weights)
+        distances = model.transform(X)
 
     squares = reference.squared_distances(rows, model.cluster_centers_)
     labels, inertia = squares.argmin(axis=1), squares.min(axis=1) @ counted
@@ -136,8 +163,13 @@ def check(shape, seed, values, offset, scale, dtype, layout, weights, build, ini
     assert_array_equal(predicted, labels)
     assert_array_equal(model.cluster_sizes_, np.bincount(labels, minlength=k))
     assert_allclose([model.inertia_, -score], inertia, rtol=1e-9, atol=1e-290)
+    limits = np.finfo(distances.dtype)
+    expected = np.where(np.sqrt(squares) > limits.max, np.inf, np.sqrt(squares))
+    assert_allclose(distances, expected, (d + 4) * limits.eps, max(float(limits.tiny), 1e-150))
     assert_array_equal(again.cluster_centers_, model.cluster_centers_)
     assert_array_equal(X.toarray() if scipy.sparse.issparse(X) else X, plain)
+    if learn is stream:  # its centres serve earlier chunks too
+        return
     assert warned == (len(np.unique(labels[counted > 0])) < k)
     if warned and params["metric"] == "euclidean":
         assert len(np.unique(rows[counted > 0], axis=0)) < k
@@ -148,12 +180,12 @@ SEARCH = settings(deadline=None, suppress_health_check=list(HealthCheck))
 
 @settings(SEARCH, max_examples=150, derandomize=True)
 @given(FITS)
-def test_any_fit_keeps_the_promises(fit):
-    check(**fit)
+def test_any_fit_keeps_the_promises(case):
+    check(**case)
 
 
 @pytest.mark.heavy
 @settings(SEARCH, max_examples=5000)
 @given(FITS)
-def test_any_fit_keeps_the_promises_in_a_long_search(fit):
-    check(**fit)
+def test_any_fit_keeps_the_promises_in_a_long_search(case):
+    check(**case)
