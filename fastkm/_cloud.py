@@ -27,13 +27,14 @@ class Cloud(NamedTuple):
     @classmethod
     def of(cls, sample: Rows, rng: Generator) -> Cloud:
         points, weights = values(sample)
+        points = points.astype(np.float64, copy=False)  # differences can leave float32's range
         steps, all_rounded, has_ties = _rounding(points)
         if all_rounded and are_counts(weights):
             points, weights = _unfold(points, weights)
         elif has_ties and not all_rounded:
             points, weights = _merge_repeats(points, weights, rng)
         order = rng.permutation(len(points))
-        points, weights = points[order].astype(np.float64, copy=False), weights[order]
+        points, weights = points[order], weights[order]
         rounded = np.flatnonzero(steps)
         points[:, rounded] += (rng.random((len(points), len(rounded))) - 0.5) * steps[rounded]
         return cls(points, weights / weights.mean(), float(steps @ steps) / 12)
@@ -62,7 +63,7 @@ def _rounding(points: Array) -> tuple[Array, bool, bool]:
     count = min(len(points), INSPECTED_ROWS)
     points = points[np.arange(count) * len(points) // count]
     gaps = np.diff(np.sort(points.T, axis=1), axis=1)
-    steps = np.where(gaps > 0, gaps, np.inf).min(axis=1, initial=np.inf).astype(np.float64)
+    steps = np.where(gaps > 0, gaps, np.inf).min(axis=1, initial=np.inf)
     n_gaps = (gaps > 0).sum(axis=1)
     n_steps = ((gaps > 0) & (gaps < 1.01 * steps[:, None])).sum(axis=1)
     on_grid = (n_gaps > 0) & (2 * n_steps >= n_gaps)

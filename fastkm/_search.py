@@ -45,7 +45,8 @@ def grow(partition: Partition, count: int, rng: Generator, noise: float = 0) -> 
     exponent = 1 + 2 / rows.d  # with j centres, a cluster's error falls as j^(-2/d)
     worst, towards = _kernels.active.share_out(errors, exponent, partition.labels, drawn, count)
     centers = partition.centers[worst]
-    return partition.edit(np.arange(k), centers + (NUDGE * rows.take(towards) - NUDGE * centers))
+    twins = centers + (NUDGE * rows.take(towards) - NUDGE * centers)
+    return partition.edit(np.arange(k), rows.admit(twins))
 
 
 def sow(partition: Partition, count: int, rng: Generator) -> Partition:

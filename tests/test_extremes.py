@@ -5,7 +5,7 @@ import pytest
 import reference
 from numpy.testing import assert_allclose
 
-from fastkm import KMeans, kmeans_plusplus
+from fastkm import KMeans, kmeans_plusplus, sweep
 
 PAIRS = np.array([[0.0], [1], [10], [11]])
 
@@ -49,6 +49,11 @@ def test_float32_may_hold_its_very_ends(algorithm, rng):
         reference.assert_describes(KMeans(k, algorithm=algorithm, random_state=0).fit(X), X)
 
 
+def test_a_sweep_finds_groups_at_the_ends_of_float32(rng):
+    X = rng.choice([-1, 1], (200, 1)) * rng.uniform(0.9, 1, (200, 2)) * np.finfo(np.float32).max
+    assert sweep(X.astype(np.float32), random_state=0).best_k == 2
+
+
 def test_seeds_among_tiny_rows_are_distinct_or_refused():
     result = unless_refused(kmeans_plusplus, PAIRS * 1e-170, 3, random_state=0)
     assert result is None or len(set(result[1])) == 3
@@ -81,3 +86,13 @@ def test_an_object_that_is_no_float64_is_located(value):
 def test_a_verbose_that_is_no_number_is_named():
     with pytest.raises((ValueError, TypeError), match="verbose"):
         KMeans(1, verbose="yes").fit(PAIRS)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_spare_centres_of_a_cosine_sweep_have_length_one(seed):
+    X = np.random.default_rng(seed).normal(size=(9, 3))
+    with pytest.warns(UserWarning, match="distinct"):
+        result = sweep(
+            X, [1, 2, 9], metric="cosine", sample_weight=np.arange(9) < 2, random_state=0
+        )
+    assert_allclose(np.linalg.norm(result[9].cluster_centers_, axis=1), 1)

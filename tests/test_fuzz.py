@@ -165,7 +165,8 @@ def check(shape, learn, seed, values, offset, scale, dtype, layout, weights, bui
     assert_allclose([model.inertia_, -score], inertia, rtol=1e-9, atol=1e-290)
     limits = np.finfo(distances.dtype)
     expected = np.where(np.sqrt(squares) > limits.max, np.inf, np.sqrt(squares))
-    assert_allclose(distances, expected, (d + 4) * limits.eps, max(float(limits.tiny), 1e-150))
+    rounding = max(limits.eps, 1e4 * 2**-52 * scipy.sparse.issparse(X))  # as docs/exactness.md says
+    assert_allclose(distances, expected, (d + 4) * rounding, max(float(limits.tiny), 1e-150))
     assert_array_equal(again.cluster_centers_, model.cluster_centers_)
     assert_array_equal(X.toarray() if scipy.sparse.issparse(X) else X, plain)
     if learn is stream:  # its centres serve earlier chunks too

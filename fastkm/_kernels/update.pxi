@@ -185,6 +185,7 @@ cdef class Tally(Arena):
     cdef bint find_mean(self, Py_ssize_t k, double* mean) noexcept nogil:
         """Return False where there is none."""
         cdef Vector[double] point, beyond = broadcast(<double>(self.stride - 1))
+        cdef double most = FLT_MAX if self.moved.kind == FLOAT32 else INFINITY
         cdef Sums sums = self.sums
         cdef Py_ssize_t j
         if is_empty(stats_of(&sums, k)):
@@ -193,6 +194,7 @@ cdef class Tally(Arena):
             point = mean_gap(&sums, k, j, broadcast(<double>0))
             if self.stride != 1:
                 point = point + beyond * (point - read_doubles(&self.given, k, j))
+                point = maximum(minimum(point, broadcast(<double>most)), broadcast(<double>-most))
             store(mean + j, point)
         return self.rows.data.x.factors == NULL or scale_to_unit(mean, self.d)
 
@@ -299,7 +301,7 @@ cdef void write_row(const Matrix* m, Py_ssize_t k, const double* values) noexcep
     cdef char* row = <char*>m.data + k * m.stride
     cdef Py_ssize_t j
     if m.kind == FLOAT32:
-        for j in range(m.d):  # a centre that overshoots its mean may leave float32's range
-            (<float*>row)[j] = min(max(<float>values[j], -FLT_MAX), FLT_MAX)
+        for j in range(m.d):
+            (<float*>row)[j] = <float>values[j]
     else:
         memcpy(row, values, m.d * sizeof(double))
