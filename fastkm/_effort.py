@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from ._lloyd import StoppingRule
@@ -19,6 +20,7 @@ class Effort(NamedTuple):
     patience: int  # failures that end the search
     stop: StoppingRule  # between its moves
     trials: int | None = None  # for each seed
+    margin: float = 2  # by which plain clusters end the search; settling wins back half of a loss
 
     def sample_size(self, n: int, k: int) -> int:
         fewest, most = self.rows_per_cluster
@@ -29,13 +31,13 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {
-    "fast": Effort(0, (24, 24), 0.5, 0, 1, StoppingRule(3, 1e-3, stride=OVERSHOOT), trials=3),
+    "fast": Effort(0, (20, 20), 0.3, 0, 1, StoppingRule(2, 1e-3, stride=1.8), trials=3),
     "auto": Effort(1 / 4, (48, 512), 12, 3e6, 6, StoppingRule(5, 1e-4, stride=OVERSHOOT)),
-    "best": Effort(1 / 2, (512, 4096), 100, 1e9, 200, StoppingRule(30, 1e-5)),
+    "best": Effort(1 / 2, (512, 4096), 100, 1e9, 200, StoppingRule(30, 1e-5), margin=math.inf),
 }
 
 # What "fast" does after its search, or for many centres in place of it.
-TRAINING = StoppingRule(3, 1e-4, stride=1.8)
-TRAINING_ROWS = 256  # for each cluster
+TRAINING = StoppingRule(6, 1e-4, stride=1.9)
+TRAINING_ROWS = 224  # for each cluster
 FEWEST_FOR_TWO_LEVELS = 512
 TWO_LEVEL_ROWS = 96

@@ -11,6 +11,7 @@ from . import _effort, _parallel
 from ._data import Partition, Rows, _cost, as_centers
 from ._line import optimal_centers
 from ._lloyd import Outcome, lloyd
+from ._merge import merged
 from ._order import lexicographic, number_in_order
 from ._progress import Progress
 from ._sampling import sample, summary
@@ -52,7 +53,12 @@ def fit(rows: Rows, settings: Settings) -> Solution:
             return _converge(rows, centers, settings, progress)
         recipe = _textbook if textbook else _fast if algorithm == "fast" else _search
         starts = settings.n_init or (10 if textbook and not (named and init == "k-means++") else 1)
-        return _restart(recipe, starts, rows, settings, progress)
+        fewer = merged(rows) if recipe is _search and named else None
+        if fewer is None or fewer.n < settings.k:
+            return _restart(recipe, starts, rows, settings, progress)
+        found = _restart(recipe, starts, fewer, settings, progress)
+        solution = _label(rows, found.centers, settings, progress)
+        return solution._replace(n_iter=found.n_iter, converged=found.converged)
 
 
 def one_column_optimum(rows: Rows, k: int) -> Array | None:
@@ -108,8 +114,7 @@ def _fast(rows: Rows, settings: Settings, rng: Generator, progress: Progress) ->
         partition = Partition(part, partition.centers)
         lloyd(partition, stop)
         centers = partition.tally.means(partition.centers)[0]
-    settings = settings._replace(stop=stop._replace(max_iter=0))
-    return _converge(rows, _in_order(centers, settings), settings, progress)._replace(n_iter=n_iter)
+    return _label(rows, _in_order(centers, settings), settings, progress)._replace(n_iter=n_iter)
 
 
 def _explore(
@@ -121,13 +126,19 @@ def _explore(
     if settings.algorithm == "fast" and not isinstance(settings.init, str):
         return partition  # cluster i descends from centre i
     temper(partition)
-    stop = progress.phase("searching", effort.stop)
+    effort = effort._replace(stop=progress.phase("searching", effort.stop))
     one_pass = rows.n * _cost.scoring(partition.precision, k, rows.width) + _cost.moving(k, rows.d)
-    return search(partition, stop, rng, effort.budget(one_pass, k), effort.patience)
+    return search(partition, effort, effort.budget(one_pass, k), rng, part is rows)
 
 
 def _converge(rows: Rows, centers: Array, settings: Settings, progress: Progress) -> Solution:
-    return _finish(Partition(rows, centers), settings, progress)
+    return _finish(Partition(rows, centers, settings.stop.max_iter > 0), settings, progress)
+
+
+def _label(rows: Rows, centers: Array, settings: Settings, progress: Progress) -> Solution:
+    """One pass, which moves only the centres of empty clusters."""
+    stop = settings.stop._replace(max_iter=0)
+    return _converge(rows, centers, settings._replace(stop=stop), progress)
 
 
 def _finish(partition: Partition, settings: Settings, progress: Progress) -> Solution:

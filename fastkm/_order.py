@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
+from . import _kernels
 from ._data import Partition
 from ._lloyd import Outcome, StoppingRule, lloyd
 from ._types import Array
@@ -28,10 +27,4 @@ def number_in_order(partition: Partition, outcome: Outcome, stop: StoppingRule) 
 def lexicographic(centers: Array, variance: float) -> Array:
     """The order of the centres, on a grid so that rounding does not decide between equals."""
     cell = 2.0 ** (math.frexp(variance)[1] // 2 - GRID_BITS)
-    width = 8  # sorting by every column is slow, and seldom needed
-    while True:
-        keys = np.rint(np.divide(centers[:, :width], cell, dtype=np.float64))
-        order = np.lexsort(keys.T[::-1])
-        if width >= centers.shape[1] or np.diff(keys[order], axis=0).any(axis=1).all():
-            return order
-        width *= 8
+    return _kernels.active.lexicographic(centers, cell)

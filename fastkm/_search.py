@@ -8,6 +8,7 @@ import numpy as np
 
 from . import _kernels
 from ._data import Partition, _cost
+from ._effort import Effort
 from ._lloyd import StoppingRule, lloyd
 from ._seeding import Seeds
 from ._types import Array, Generator
@@ -64,34 +65,46 @@ def shrink(partition: Partition, count: int, rng: Generator, noise: float = 0) -
 
 
 def search(
-    partition: Partition, stop: StoppingRule, rng: Generator, budget: float, patience: int
+    partition: Partition, effort: Effort, budget: float, rng: Generator, whole: bool
 ) -> Partition:
     """Settle, then breathe for as long as it helps and `budget` cycles last.
 
     A failure halves the breath. Once it is shallowest, failures make the choices more random,
-    and `patience` of them end the search.
+    and enough of them end the search. Single rows move only in a `whole` table: in a sample,
+    that would fit its noise.
     """
-    k, failures = len(partition.centers), 0
+    k, stop, failures, tested = len(partition.centers), effort.stop, 0, False
     depth = min(math.ceil(DEPTH * k), LARGEST_DEPTH)
     lloyd(partition, stop)
     budget -= partition.work
     if budget <= 0 or partition.tally.n_empty or not 1 < k < partition.rows.n:
         return partition
-    polish(partition, stop)
+    if whole:
+        polish(partition, stop)
     inertia = partition.inertia
-    while budget > 0 and failures < patience and inertia > 0:
+    while budget > 0 and failures < effort.patience and inertia > 0:
         spent = partition.work
         trial = breathe(partition, min(depth + failures % 3, k), failures, stop, rng)
-        polish(trial, stop)
+        if whole:
+            polish(trial, stop)
         budget -= trial.work - spent
         found = trial.inertia
-        if found > inertia * (1 - GAIN):
-            failures += depth == 1
-            depth = max(depth // 2, 1)
+        failed = found > inertia * (1 - GAIN)
         if found < inertia:
             partition, inertia = trial, found
         del trial
+        if failed:
+            if budget > 0 and not tested and is_clear(partition, effort.margin):
+                break
+            failures += depth == 1
+            depth = max(depth // 2, 1)
+        tested = failed
     return partition
+
+
+def is_clear(partition: Partition, margin: float) -> bool:
+    """Whether removing any centre loses `margin` times the most that adding one can gain."""
+    return bool(partition.losses().min() > margin * float(partition.tally.cluster_errors.max()))
 
 
 def breathe(

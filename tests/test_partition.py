@@ -176,3 +176,13 @@ def test_sums_do_not_drift_as_rows_come_and_go(build, rng):
     for _ in range(300):
         partition.move(X[rng.choice(300, 4, replace=False)])
     assert_summed(partition)
+
+
+@pytest.mark.parametrize("reused", [True, False])
+def test_summing_in_the_first_pass_gives_the_same_bits_as_summing_after_it(precision, rng, reused):
+    X, weights = rng.normal(size=(150_001, 30)), rng.random(150_001)
+    during, after = (Partition(as_rows(X, weights, n), X[:3].copy(), reused) for n in (1, 64))
+    assert_array_equal(during.tally.table, after.tally.table)
+    assert_array_equal(during.tally.sizes, np.bincount(after.labels))
+    assert during.move(X[1:4].copy()) == after.move(X[1:4].copy())
+    assert_array_equal(during.tally.table, after.tally.table)

@@ -1,11 +1,14 @@
 """Rough cycle counts. They size tasks and pick a precision, and never change a label."""
 
 from .. import _kernels
+from .._types import Array
 
 BYTES, SINGLE, DOUBLE = range(3)
 LOOSENING = 3  # one row's bounds
 PYTHON = 15_000  # around one pass
 FEWEST_BYTE_COLUMNS = 24  # below this, scaling the integer products costs what they save
+CLOSE_CALLS = 150  # what bytes typically add to a row
+CACHE_BYTES = 1 << 25
 TEAM_RATIO = 3  # of scoring a row to fetching it, above which teams beat bounds on rows
 
 
@@ -25,12 +28,17 @@ def moving(k: int, d: int) -> float:
     return 4 * k * d
 
 
-def lowest_precision(k: int, d: int, reused: bool) -> int:
+def lowest_precision(k: int, array: Array, reused: bool) -> int:
     """The first precision worth trying, for rows that are read once or in many passes."""
+    d = array.shape[1]
     if d < FEWEST_BYTE_COLUMNS or not _kernels.active.BYTE_SPEEDUP:
         return SINGLE
-    encoding = 0 if reused else 220 + d
-    return BYTES if scoring(BYTES, k, d) + encoding < scoring(SINGLE, k, d) else SINGLE
+    saved = scoring(SINGLE, k, d) - scoring(BYTES, k, d) - CLOSE_CALLS
+    if not reused:
+        saved -= 70 + d  # coding the row
+    elif array.nbytes > CACHE_BYTES:
+        saved += d * (array.itemsize - 1) / 2  # fetching its codes in its place
+    return BYTES if saved > 0 else SINGLE
 
 
 def teams_pay(precision: int, k: int, d: int) -> bool:

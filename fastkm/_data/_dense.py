@@ -45,7 +45,7 @@ class DenseRows(Rows):
         k, kernels = len(centers), _kernels.active
         if self.n < FEWEST_PROBED_ROWS:
             return kernels.Screen(self.kernel, centers, _cost.SINGLE)
-        lowest = _cost.lowest_precision(k, self.d, reused and not self.on_disk)
+        lowest = _cost.lowest_precision(k, self.array, reused and not self.on_disk)
         screen = kernels.Screen(self.kernel, centers, lowest)
         while _cost.too_coarse(screen.precision, kernels.probe(screen), k, self.d):
             screen = kernels.Screen(self.kernel, centers, screen.precision + 1)

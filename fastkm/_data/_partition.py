@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -12,11 +13,11 @@ from .. import _kernels, _parallel
 from .._types import Array
 from . import _cost
 from ._rows import Rows
-from ._sums import update_sums
+from ._sums import start_with_sums, update_sums
 from ._teams import form_teams
 
 if TYPE_CHECKING:
-    from .._kernels._baseline import Bounds, Teams
+    from .._kernels._baseline import Bounds, Counts, Teams
 
 SETTLED = 0.35  # share of rows moved by a pass, below which teams would stay together
 SCATTERED = 2.0  # moves per row after which teams are formed anew
@@ -28,11 +29,13 @@ class Partition:
     `moved` counts the rows that the last pass moved, and `work` estimates the cycles spent.
     """
 
+    moved: int
     _small: bool
     _cycles: float  # for each row, in a typical pass
     _fixed_cycles: float
 
-    def __init__(self, rows: Rows, centers: Array) -> None:
+    def __init__(self, rows: Rows, centers: Array, reused: bool = True) -> None:
+        """Unless `reused`, no other pass is expected, so nothing is prepared for one."""
         kernels = _kernels.active
         self.rows = rows
         self.centers = centers
@@ -41,11 +44,12 @@ class Partition:
         self._labels = kernels.Labels(rows.kernel)
         self._skipper: Bounds | Teams = kernels.Bounds(self._labels)
         self._moves_in_teams: int | None = None
-        screen = rows.probe(centers, reused=True)
+        screen = rows.probe(centers, reused)
         self._set_precision(screen.precision)
-        if self.precision == _cost.BYTES:
+        if reused and self.precision == _cost.BYTES:
             screen = rows.screen(centers, self.precision)
-        self._settle(rows.split(partial(self._skipper.start, screen), self._full_cycles))
+        self._settle(self._start(partial(self._skipper.start, screen)))
+        self.moved = rows.n
 
     @property
     def labels(self) -> Array:
@@ -112,6 +116,11 @@ class Partition:
         order = np.lexsort((indices, -squares))[:count]
         return rows.take(indices[order[squares[order] > 0]])
 
+    def _start(self, task: Callable[..., Counts]) -> list[Counts]:
+        if self._small:
+            return [task(0, self.rows.n)]
+        return start_with_sums(self.rows, task, self.tally, len(self.centers), self._full_cycles)
+
     def _pass(self, centers: Array) -> None:
         rows, skipper, k = self.rows, self._skipper, len(centers)
         plan = _kernels.active.Plan(self.centers, centers, self.tally)
@@ -130,7 +139,7 @@ class Partition:
         scan = partial(skipper.scan, screen, plan)
         self._settle(rows.split(scan, self._cycles, self._full_cycles, skipper.size))
 
-    def _settle(self, parts: list[tuple[int, int, int, float]]) -> None:
+    def _settle(self, parts: list[Counts]) -> None:
         """Bring the sums in line with the labels, and learn from what the pass cost."""
         rows = self.rows
         counts = parts[0] if len(parts) == 1 else map(sum, zip(*parts, strict=True))

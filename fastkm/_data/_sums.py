@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from .. import _parallel
+from .._types import Array
 from . import _cost
 from ._rows import Rows
 
 if TYPE_CHECKING:
     from .._kernels._baseline import Labels, Tally
+
+T = TypeVar("T")
 
 MOVES_PER_STRIPE = 64  # for each cluster: fewer spreads sums over more threads, and merges more
 MOST_STRIPES = 128
@@ -25,26 +30,53 @@ def update_sums(rows: Rows, labels: Labels, tally: Tally, k: int, moved: int) ->
         _follow(rows, labels, tally, k, sum(rows.split(partial(labels.mark_worn, tally), 1)))
 
 
-def _follow(rows: Rows, labels: Labels, tally: Tally, k: int, moved: int) -> None:
-    """Stripes of rows, cut by the number of moves alone, have a table each.
+def start_with_sums(
+    rows: Rows, start: Callable[..., T], tally: Tally, k: int, row_cycles: float
+) -> list[T]:
+    """Run a first pass, which also sums the rows if there are stripes enough for the threads.
 
-    Within a stripe, threads share out the clusters.
+    The sums are the same either way, and this way the rows are fetched once.
     """
-    cycles, table = moved * _cost.exact(rows.width), tally.table
+    stripes = _stripes(rows, k, rows.n)
+    if len(stripes) < max(2 * rows.threads, rows.n * row_cycles / _parallel.LONGEST_TASK):
+        return rows.split(start, row_cycles)
+    with _tables(tally, len(stripes)) as tables:
+        tasks = [(*stripe, tally, own) for stripe, own in zip(stripes, tables, strict=True)]
+        return _parallel.run(start, tasks, rows.threads)
+
+
+def _follow(rows: Rows, labels: Labels, tally: Tally, k: int, moved: int) -> None:
+    """Within a stripe, threads share out the clusters."""
+    cycles = moved * _cost.exact(rows.width)
     if cycles < 2 * _parallel.SHORTEST_TASK:
-        labels.follow(tally, table, 0, rows.n, 0, k)
+        labels.follow(tally, tally.table, 0, rows.n, 0, k)
         return
-    tasks = int(cycles // _parallel.SHORTEST_TASK)
+    stripes = _stripes(rows, k, moved)
+    tasks = max(
+        min(cycles // _parallel.SHORTEST_TASK, rows.threads), cycles // _parallel.LONGEST_TASK
+    )
+    shares = _parallel.ranges(k, -int(-tasks // len(stripes)), step=1)
+    with _tables(tally, len(stripes)) as tables:
+        arguments = [
+            (tally, own, *stripe, *share)
+            for own, stripe in zip(tables, stripes, strict=True)
+            for share in shares
+        ]
+        _parallel.run(labels.follow, arguments, rows.threads)
+
+
+def _stripes(rows: Rows, k: int, moved: int) -> list[tuple[int, int]]:
+    """Ranges of rows with a table each, cut by the number of moves alone."""
+    tasks = int(moved * _cost.exact(rows.width) // (2 * _parallel.SHORTEST_TASK))
     repaid = moved * rows.width // (MOVES_PER_STRIPE * k * rows.d)
-    stripes = _parallel.ranges(rows.n, min(repaid, tasks // 2, MOST_STRIPES))
-    tasks = max(min(tasks, rows.threads), int(cycles // _parallel.LONGEST_TASK))
-    shares = _parallel.ranges(k, -(-tasks // len(stripes)), step=1)
-    tables = [table, *np.zeros((len(stripes) - 1, len(table)))]
-    arguments = [
-        (tally, own, *stripe, *share)
-        for own, stripe in zip(tables, stripes, strict=True)
-        for share in shares
-    ]
-    _parallel.run(labels.follow, arguments, rows.threads)
-    for own in tables[1:]:
+    return _parallel.ranges(rows.n, min(repaid, tasks, MOST_STRIPES))
+
+
+@contextmanager
+def _tables(tally: Tally, count: int) -> Iterator[list[Array]]:
+    """The tally's table and blank ones, which are added to it in order afterwards."""
+    table = tally.table
+    blank = np.zeros((count - 1, len(table)))
+    yield [table, *blank]
+    for own in blank:
         table += own

@@ -6,13 +6,14 @@ from cpython.buffer cimport (
 )
 from cython cimport floating
 from libc.float cimport FLT_MAX
-from libc.math cimport INFINITY, pow, sqrt
+from libc.math cimport INFINITY, pow, rint, sqrt
 from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp, memcpy, memmove, memset
 from libcpp.algorithm cimport make_heap, pop_heap, push_heap, sort
 from libcpp.atomic cimport atomic
 from libcpp.utility cimport pair
+from libcpp.vector cimport vector
 
 from .simd cimport *
 
@@ -38,3 +39,5 @@ include "teams.pxi"
 include "sparse.pxi"
 include "seed.pxi"
 include "search.pxi"
+include "order.pxi"
+include "merge.pxi"

@@ -24,24 +24,38 @@ cdef class Bounds(Arena):
             memcpy(self.upper + start, parent.upper + start, (stop - start) * sizeof(float))
             memcpy(self.lower + start, parent.lower + start, (stop - start) * sizeof(float))
 
-    def start(self, Screen screen, Py_ssize_t start, Py_ssize_t stop):
-        """Label a range for the first time. Return what `scan` does."""
+    def start(self, Screen screen, Py_ssize_t start, Py_ssize_t stop, Tally tally=None, table=None):
+        """Label a range for the first time. Return what `scan` does.
+
+        Given a tally, also add the rows to `table` while they are in cache.
+        """
         cdef Arena arena = Arena()
         cdef Tile* t = new_tile(arena, &screen.s)
+        cdef Queue* queue = NULL
         cdef Labels labels = self.labels
-        cdef Py_ssize_t i = start
+        cdef Py_ssize_t i, block, end
+        cdef Sums sums
+        if tally is not None:
+            sums, queue = tally.sums, <Queue*>arena.take(sizeof(Queue))
+            sums.table = <double*>address(table)
         with nogil:
-            while i < stop:
-                take_range(t, i, stop)
-                label_tile(t, True)
-                memcpy(labels.label + i, t.labels, t.count * sizeof(int32_t))
-                memcpy(self.upper + i, t.upper, t.count * sizeof(float))
-                memcpy(self.lower + i, t.lower, t.count * sizeof(float))
-                i += t.count
-            memset(labels.previous + start, -1, (stop - start) * sizeof(int32_t))
-            for i from start <= i < stop by BLOCK:
-                labels.moved[i // BLOCK] = first_bits(min(<Py_ssize_t>BLOCK, stop - i))
-        return stop - start, t.rows_scored, t.pairs_scored, t.exact_calls
+            for block from start <= block < stop by BLOCK:
+                i, end = block, min(block + BLOCK, stop)
+                while i < end:
+                    take_range(t, i, stop)
+                    label_tile(t, True)
+                    memcpy(labels.label + i, t.labels, t.count * sizeof(int32_t))
+                    memcpy(self.upper + i, t.upper, t.count * sizeof(float))
+                    memcpy(self.lower + i, t.lower, t.count * sizeof(float))
+                    i += t.count
+                memset(labels.previous + block, -1, BLOCK * sizeof(int32_t))
+                labels.moved[block // BLOCK] = first_bits(end - block)
+                if queue != NULL:
+                    labels.queue_moves(queue, block, end)
+                    labels.follow_any(queue, &sums, 0, tally.k)
+                    labels.moved[block // BLOCK] = 0
+        moved = stop - start if queue == NULL else 0
+        return moved, t.rows_scored, t.pairs_scored, t.exact_calls
 
     def scan(self, Screen screen, Plan plan, Py_ssize_t start, Py_ssize_t stop):
         """Relabel a range. Return the rows moved, rows scored, pairs scored and exact distances."""

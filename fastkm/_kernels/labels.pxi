@@ -88,31 +88,44 @@ cdef class Labels(Arena):
         cdef Arena arena = Arena()
         cdef Queue* queue = <Queue*>arena.take(sizeof(Queue))
         cdef Sums sums = tally.sums
-        cdef const Matrix* x = &self.rows.data.x
-        cdef Matrix plain
         sums.table = <double*>address(table)
         with nogil:
             while start < stop:
-                queue.count = 0
-                while start < stop and queue.count < SEGMENT - BLOCK:
-                    push(queue, start, self.moved[start // BLOCK])
-                    start += BLOCK
+                start = self.queue_moves(queue, start, stop)
                 if high - low < tally.k:
                     self.keep_within(queue, low, high)
-                if queue.count == 0:
-                    continue
-                if is_plain(x, queue.rows[queue.count - 1], FLOAT32):
-                    plain = as_plain(x, FLOAT32)
-                    self.follow_queue(queue, &sums, &plain, low, high)
-                elif is_plain(x, queue.rows[queue.count - 1], FLOAT64):
-                    plain = as_plain(x, FLOAT64)
-                    self.follow_queue(queue, &sums, &plain, low, high)
-                elif is_plain(x, queue.rows[queue.count - 1], UINT8):
-                    plain = as_plain(x, UINT8)
-                    self.follow_queue(queue, &sums, &plain, low, high)
-                else:
-                    plain = x[0]
-                    self.follow_queue(queue, &sums, &plain, low, high)
+                self.follow_any(queue, &sums, low, high)
+
+    cdef Py_ssize_t queue_moves(
+        self, Queue* queue, Py_ssize_t start, Py_ssize_t stop
+    ) noexcept nogil:
+        """Fill the queue with a range's first moved rows; return where the rest begin."""
+        queue.count = 0
+        while start < stop and queue.count < SEGMENT - BLOCK:
+            push(queue, start, self.moved[start // BLOCK])
+            start += BLOCK
+        return start
+
+    cdef void follow_any(
+        self, const Queue* queue, const Sums* sums, int32_t low, int32_t high
+    ) noexcept nogil:
+        cdef const Matrix* x = &self.rows.data.x
+        cdef Matrix plain
+        cdef Sums local = sums[0]
+        if queue.count == 0:
+            return
+        if is_plain(x, queue.rows[queue.count - 1], FLOAT32):
+            plain = as_plain(x, FLOAT32)
+            self.follow_queue(queue, &local, &plain, low, high)
+        elif is_plain(x, queue.rows[queue.count - 1], FLOAT64):
+            plain = as_plain(x, FLOAT64)
+            self.follow_queue(queue, &local, &plain, low, high)
+        elif is_plain(x, queue.rows[queue.count - 1], UINT8):
+            plain = as_plain(x, UINT8)
+            self.follow_queue(queue, &local, &plain, low, high)
+        else:
+            plain = x[0]
+            self.follow_queue(queue, &local, &plain, low, high)
 
     cdef void keep_within(self, Queue* queue, int32_t low, int32_t high) noexcept nogil:
         cdef Py_ssize_t r, i, count = 0

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+import scipy.sparse
+from numpy.testing import assert_array_equal
+
+from fastkm import KMeans, _search
+from fastkm._data import Partition, as_rows
+from fastkm._lloyd import StoppingRule, lloyd
+from fastkm._order import lexicographic
+
+
+def settled(X, centers):
+    partition = Partition(as_rows(X, None, 1), np.array(centers, float))
+    lloyd(partition, StoppingRule(50, 0))
+    return partition
+
+
+def test_a_cluster_with_most_of_the_error_gets_several_distinct_twins(build, rng):
+    X = np.vstack([rng.normal(0, 10, (500, 2)), rng.normal(99, 0.1, (50, 2))])
+    grown = _search.grow(settled(X, [[0, 0], [99, 99]]), 4, rng)
+    assert np.abs(grown.centers[2:]).max() < 10
+    assert len(np.unique(grown.centers, axis=0)) == 6
+
+
+def test_a_clustering_is_clear_only_if_no_centre_is_spare(rng):
+    means = np.array([[0, 0], [20, 0], [40, 0]])
+    X = rng.normal(means.repeat(100, axis=0))
+    assert _search.is_clear(settled(X, means), 2)
+    assert not _search.is_clear(settled(X, [[-1, 0], [1, 0], [30, 0]]), 2)
+
+
+@pytest.mark.parametrize("form", [np.array, scipy.sparse.csr_array])
+@pytest.mark.parametrize(("algorithm", "most"), [("auto", 0.3), ("fast", 0.5)])
+def test_empty_texts_do_not_draw_most_rows_into_their_cluster(rng, form, algorithm, most):
+    n, topics = 3000, 10
+    X = np.zeros((n, 900))
+    np.put_along_axis(X, rng.integers(topics, 900, size=(n, 5)), 1, axis=1)
+    X[np.arange(n), np.arange(n) % topics] = 1
+    X[::21] = 0
+    for seed in range(3):
+        model = KMeans(topics, algorithm=algorithm, random_state=seed).fit(form(X))
+        assert model.cluster_sizes_.max() < most * n
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (40, 1), (200, 5), (30, 70)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_centres_are_ordered_by_their_columns_and_not_by_rounding(build, rng, shape, dtype):
+    whole = (rng.random(shape) < 0.1) * rng.choice([-1, 1], shape)
+    centers = (whole + rng.normal(0, 1e-13, shape)).astype(dtype)
+    assert_array_equal(lexicographic(centers, 1.0), np.lexsort(whole.T[::-1]))
