@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._data import Rows
+from ._data import Rows, are_counts
 from ._types import Array, Generator
 
 MOST_VALUES = 1 << 22  # held as a dense array: more sees smaller clusters among wide rows
@@ -51,11 +51,6 @@ def values(sample: Rows) -> tuple[Array, Array]:
 
 def _most_rows(d: int) -> int:
     return max(MOST_VALUES // d, FEWEST_ROWS)
-
-
-def are_counts(weights: Array) -> bool:
-    """Whole weights stand for repeated rows. Others say only how much a row matters."""
-    return bool((weights == np.rint(weights)).all())
 
 
 def _rounding(points: Array) -> tuple[Array, bool, bool]:

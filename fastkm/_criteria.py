@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from . import _curve
-from ._cloud import are_counts, values
-from ._data import Partition, Rows, as_rows
+from ._cloud import values
+from ._data import Source, are_counts, as_rows, assign
 from ._sampling import WORTH_SAMPLING, sample
 from ._types import Array, Generator
 from ._verdict import RUNNERS_UP, Verdict
@@ -28,30 +28,22 @@ CLEAR_LEAD = 0.05  # of the scores' range, over the next peak
 class Fits(NamedTuple):
     """The clusterings to be scored."""
 
-    rows: Rows
+    rows: Source
     ks: list[int]
     centers: Sequence[Array]
     distortions: Array
 
     @classmethod
-    def of(cls, rows: Rows, models: Collection[KMeans]) -> Fits:
+    def of(cls, rows: Source, models: Collection[KMeans]) -> Fits:
         centers = [model.cluster_centers_ for model in models]
         distortions = np.array([model.distortion_ for model in models])
         return cls(rows, [len(c) for c in centers], centers, distortions)
 
 
-def observations(rows: Rows) -> float:
-    """Whole weights count rows. Others are worth Kish's effective sample size."""
-    weights = rows.weights
-    if weights is None or are_counts(weights):
-        return rows.total_weight
-    return float(weights.sum() ** 2 / (weights @ weights))
-
-
 def calinski_harabasz(fits: Fits, rng: Generator) -> Verdict:
     """Variance between clusters over variance within them (Calinski and Harabasz, 1974)."""
-    ks, n = np.array(fits.ks), observations(fits.rows)
-    spread = _curve.whole(fits.rows).inertia / fits.rows.total_weight
+    ks, n = np.array(fits.ks), fits.rows.observations
+    spread = _curve.centred(assign(fits.rows, fits.rows.first())).inertia / fits.rows.total_weight
     with np.errstate(divide="ignore", invalid="ignore"):
         scores = (spread / fits.distortions - 1) * (n - ks) / (ks - 1)
     return highest("Calinski-Harabasz", fits.ks, np.where((ks > 1) & (ks < n), scores, np.nan))
@@ -59,8 +51,8 @@ def calinski_harabasz(fits: Fits, rng: Generator) -> Verdict:
 
 def bic(fits: Fits, rng: Generator) -> Verdict:
     """Log-likelihood under round Gaussians of one variance, less log(n) / 2 a parameter."""
-    ks, n, d = np.array(fits.ks), observations(fits.rows), fits.rows.d
-    shares = (Partition(fits.rows, c).tally.weights / fits.rows.total_weight for c in fits.centers)
+    ks, n, d = np.array(fits.ks), fits.rows.observations, fits.rows.d
+    shares = (assign(fits.rows, c).tally.weights / fits.rows.total_weight for c in fits.centers)
     entropies = np.array([-p[p > 0] @ np.log(p[p > 0]) for p in shares])
     with np.errstate(divide="ignore", invalid="ignore"):
         variances = fits.distortions * n / ((n - ks) * d)
@@ -74,14 +66,14 @@ def silhouette(fits: Fits, rng: Generator) -> Verdict:
     rows = sample(fits.rows, SILHOUETTE_ROWS // WORTH_SAMPLING, rng)
     weights = np.ones(rows.n) if rows.weights is None else rows.weights
     # What a row leaves out of its own cluster: one of its copies, or its whole weight.
-    selves = np.ones(rows.n) if rows is fits.rows and are_counts(weights) else weights
+    selves = np.ones(rows.n) if rows.n == fits.rows.n and are_counts(weights) else weights
     groupings = [_Grouping.of(rows.labels(centers), weights) for centers in fits.centers]
     sums = np.zeros(len(groupings))
     for start in range(0, rows.n, SILHOUETTE_BLOCK):
         block = np.arange(start, min(start + SILHOUETTE_BLOCK, rows.n))
         table = rows.distances(rows.take(block).astype(np.float64)) * weights[:, None]
         sums += [weights[block] @ g.silhouettes(table, block, selves[block]) for g in groupings]
-    defined = [1 < np.count_nonzero(g.weights) < observations(rows) for g in groupings]
+    defined = [1 < np.count_nonzero(g.weights) < rows.observations for g in groupings]
     return highest("silhouette", fits.ks, np.where(defined, sums / weights.sum(), np.nan))
 
 
@@ -119,7 +111,7 @@ def gap(fits: Fits, rng: Generator) -> Verdict:
     points = points - np.average(points, axis=0, weights=weights)
     left, singular, _ = np.linalg.svd(points, full_matrices=False)
     sides = np.ptp(left, axis=0) * singular  # of the box on the principal axes
-    n = max(round(min(observations(fits.rows), GAP_ROWS)), min(4 * fits.ks[-1], fits.rows.n))
+    n = max(round(min(fits.rows.observations, GAP_ROWS)), min(4 * fits.ks[-1], fits.rows.n))
     ks = [k for k in fits.ks if k < n]
     references = np.zeros((GAP_REFERENCES, len(fits.ks)))
     for distortions in references if ks else ():

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from . import _fit
-from ._data import Partition, Rows
+from ._data import Assignment, Partition, Rows, Source, assign
 from ._fit import Solution
-from ._lloyd import Outcome, StoppingRule, lloyd
+from ._lloyd import Outcome, StoppingRule, lloyd, refill
 from ._order import number_in_order
 from ._progress import Progress
 from ._search import grow, shrink
@@ -30,11 +30,11 @@ class Point(NamedTuple):
 
 
 Curve = dict[int, Point]
+A = TypeVar("A", bound=Assignment)
 
 
-def whole(rows: Rows) -> Partition:
-    """One cluster, centred on the mean."""
-    partition = Partition(rows, rows.take(np.zeros(1, np.intp)))
+def centred(partition: A) -> A:
+    """The same partition, after its centres have moved to their means."""
     partition.move(partition.tally.means(partition.centers)[0])
     return partition
 
@@ -53,7 +53,7 @@ def resize(partition: Partition, k: int, rng: Generator, stop: StoppingRule = RO
 def trace(rows: Rows, ks: list[int], rng: Generator, stop: StoppingRule = ROUGH) -> Curve:
     """Go up through `ks` and down again, keeping the better clustering at each."""
     curve: Curve = {}
-    partition = whole(rows)
+    partition = centred(Partition(rows, rows.first()))
     for k in ks:
         partition = resize(partition, k, rng, stop)
         curve[k] = Point(partition.centers, partition.inertia)
@@ -68,7 +68,7 @@ def trace(rows: Rows, ks: list[int], rng: Generator, stop: StoppingRule = ROUGH)
 
 
 def finish(
-    rows: Rows,
+    rows: Source,
     starts: Iterable[tuple[Array, bool]],
     settings: Settings,
     rng: Generator,
@@ -79,19 +79,20 @@ def finish(
     A start is some centres, and whether they have to converge.
     """
     before: Point | None = None
+    exact = rows.d == 1 and isinstance(rows, Rows)  # one column has an exact solver
     for centers, converge in starts:
         k = len(centers)
         stop = progress.phase(f"sweep: K={k}", settings.stop)
         if settings.algorithm == "fast" and not converge:
             stop = stop._replace(max_iter=0)
         # Sorted now, the labels of all rows seldom need renumbering.
-        solution = _settle(Partition(rows, centers[centers[:, 0].argsort()]), stop, converge)
-        if is_thorough(settings) or rows.d == 1:  # one column has an exact solver
+        solution = _settle(assign(rows, centers[centers[:, 0].argsort()]), stop, converge)
+        if is_thorough(settings) or exact:
             alone = _fit.fit(rows, settings._replace(k=k, random_state=rng, verbose=False))
             solution = min(solution, alone, key=lambda found: found.inertia)
         if before and solution.inertia > before.inertia:
             # Adding centres cannot raise the inertia, except by rounding in its sum.
-            solution = _settle(resize(Partition(rows, before.centers), k, rng), stop, converge)
+            solution = _settle(_extend(rows, before.centers, k, rng), stop, converge)
             solution = solution._replace(inertia=min(solution.inertia, before.inertia))
         before = Point(solution.centers, solution.inertia)
         yield solution
@@ -103,7 +104,16 @@ def is_thorough(settings: Settings) -> bool:
     return not usual or settings.n_init is not None
 
 
-def _settle(partition: Partition, stop: StoppingRule, converge: bool) -> Solution:
+def _extend(rows: Source, centers: Array, k: int, rng: Generator) -> Assignment:
+    """The partition by these centres and more, k in all."""
+    if isinstance(rows, Rows):
+        return resize(Partition(rows, centers), k, rng)
+    partition = assign(rows, np.resize(centers, (k, rows.d)))
+    refill(partition)  # splitting needs the labels here; repeated centres go to the farthest rows
+    return partition
+
+
+def _settle(partition: Assignment, stop: StoppingRule, converge: bool) -> Solution:
     """Iterate until the rule is met or, unless it has to be, until little is gained."""
     outcome, before = Outcome(0, converged=False), math.inf
     while not outcome.converged and partition.inertia < before * (1 - WORTH_A_PASS):

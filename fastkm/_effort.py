@@ -38,6 +38,11 @@ EFFORTS = {
 
 # What "fast" does after its search, or for many centres in place of it.
 TRAINING = StoppingRule(6, 1e-4, stride=1.9)
-TRAINING_ROWS = 224  # for each cluster
+TRAINING_ROWS = (224, 4096)  # for each cluster: the fewest, and the most that a large table gets
 FEWEST_FOR_TWO_LEVELS = 512
 TWO_LEVEL_ROWS = 96
+
+
+def training_size(n: int, k: int) -> int:
+    fewest, most = TRAINING_ROWS
+    return min(max(n // 128, fewest * k), most * k)

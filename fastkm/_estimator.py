@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Self
 
 from . import _fit, _kernels, _plot, _report, _stream
-from ._data import Rows, as_centers, as_rows
+from ._data import Source, as_centers, as_rows, as_source, refuse_dask
 from ._data._frames import check_init_names, column_names
 from ._protocol import Estimator, check_names, not_fitted, warn_convergence
 from ._settings import Settings, thread_count
@@ -54,7 +54,8 @@ class KMeans(Estimator):
     cluster_centers_ : array of shape (K, n_features)
         float32 for float32, float16 and 8-bit input, and float64 otherwise.
     labels_ : int32 array of shape (n_samples,)
-        Each row's nearest centre; ties go to the lowest index.
+        Each row's nearest centre; ties go to the lowest index. After a fit on a Dask array it is
+        lazy, and left out of pickles.
     inertia_ : float
         The weighted sum of squared distances to the nearest centre.
     distortion_ : float
@@ -132,7 +133,7 @@ class KMeans(Estimator):
         """Cluster the rows of X, and return the estimator. `y` is ignored."""
         settings = Settings.of(self)
         check_init_names(self.init, X)
-        with as_rows(X, sample_weight, thread_count(self.n_threads), self.metric) as rows:
+        with as_source(X, sample_weight, thread_count(self.n_threads), self.metric) as rows:
             self._adopt(_fit.fit(rows, settings), rows, X)
         return self
 
@@ -143,9 +144,11 @@ class KMeans(Estimator):
         describe all rows so far; `labels_`, `inertia_`, `distortion_` and `cluster_sizes_`
         describe this chunk. A fitted model goes on from its centres, and `fit` starts afresh.
         """
+        refuse_dask(X, "partial_fit", "use fit, or pass one computed chunk at a time")
         settings, own = Settings.of(self), vars(self)
         if fitted := "cluster_centers_" in own:
-            rows, centers = self._against(X, sample_weight)
+            source, centers = self._against(X, sample_weight)
+            rows = source.local()
             if len(centers) != settings.k:
                 raise ValueError(
                     f"n_clusters is {settings.k}, but the model has {len(centers)} centres: "
@@ -209,13 +212,13 @@ class KMeans(Estimator):
         """Draw the rows by cluster, with the centres; on principal axes above two columns."""
         return _plot.clusters(self, X, ax)
 
-    def _against(self, X: Any, sample_weight: Any = None) -> tuple[Rows, Array]:
+    def _against(self, X: Any, sample_weight: Any = None) -> tuple[Source, Array]:
         """Rows and centres, checked against each other. Users may have edited the centres."""
         if not hasattr(self, "cluster_centers_"):
             raise not_fitted(self)
         check_names(self, column_names(X))
         centers = as_centers(self.cluster_centers_, "cluster_centers_")
-        rows = as_rows(X, sample_weight, thread_count(self.n_threads), self.metric)
+        rows = as_source(X, sample_weight, thread_count(self.n_threads), self.metric)
         if rows.d != centers.shape[1]:
             raise ValueError(
                 f"X has {rows.d} features, but {type(self).__name__} is expecting "
@@ -223,7 +226,7 @@ class KMeans(Estimator):
             )
         return rows, rows.admit(centers)
 
-    def _adopt(self, solution: _fit.Solution, rows: Rows, X: Any = None) -> None:
+    def _adopt(self, solution: _fit.Solution, rows: Source, X: Any = None) -> None:
         """Take on a fit of `rows`, with the column names of X."""
         rows.check_spread(solution.inertia)
         if solution.n_empty:
@@ -235,7 +238,7 @@ class KMeans(Estimator):
         self._become(solution, rows, column_names(X))
 
     def _become(
-        self, solution: _fit.Solution, rows: Rows, names: Array | None, stream: Any = None
+        self, solution: _fit.Solution, rows: Source, names: Array | None, stream: Any = None
     ) -> None:
         """Change all attributes in one step, so that a failure leaves the estimator as it was."""
         own = dict(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import _effort, _parallel
-from ._data import Partition, Rows, _cost, as_centers
+from ._data import Assignment, Partition, Rows, Source, _cost, as_centers, assign
 from ._line import optimal_centers
 from ._lloyd import Outcome, lloyd
 from ._merge import merged
@@ -32,15 +32,15 @@ class Solution(NamedTuple):
     converged: bool
 
     @classmethod
-    def of(cls, partition: Partition, outcome: Outcome) -> Solution:
+    def of(cls, partition: Assignment, outcome: Outcome) -> Solution:
         p = partition
         return cls(p.centers, p.labels, p.tally.sizes, p.inertia, p.tally.n_empty, *outcome)
 
 
-Recipe = Callable[[Rows, Settings, Generator, Progress], Solution]
+Recipe = Callable[[Source, Settings, Generator, Progress], Solution]
 
 
-def fit(rows: Rows, settings: Settings) -> Solution:
+def fit(rows: Source, settings: Settings) -> Solution:
     """The solution of lowest inertia over all starts."""
     rows.require(settings.k)
     init, algorithm = settings.init, settings.algorithm
@@ -53,7 +53,7 @@ def fit(rows: Rows, settings: Settings) -> Solution:
             return _converge(rows, centers, settings, progress)
         recipe = _textbook if textbook else _fast if algorithm == "fast" else _search
         starts = settings.n_init or (10 if textbook and not (named and init == "k-means++") else 1)
-        fewer = merged(rows) if recipe is _search and named else None
+        fewer = merged(rows) if recipe is _search and named and isinstance(rows, Rows) else None
         if fewer is None or fewer.n < settings.k:
             return _restart(recipe, starts, rows, settings, progress)
         found = _restart(recipe, starts, fewer, settings, progress)
@@ -61,17 +61,17 @@ def fit(rows: Rows, settings: Settings) -> Solution:
         return solution._replace(n_iter=found.n_iter, converged=found.converged)
 
 
-def one_column_optimum(rows: Rows, k: int) -> Array | None:
+def one_column_optimum(rows: Source, k: int) -> Array | None:
     """The best possible centres, where there is one column and it is within the solver's limit."""
-    if rows.d > 1 or k == 1 or rows.unit or rows.sparse:
+    if rows.d > 1 or k == 1 or rows.unit or not isinstance(rows, Rows) or rows.sparse:
         return None
-    rows.inertia(rows.take(np.zeros(1, np.intp)))  # refuses what is not finite
+    rows.inertia(rows.first())  # refuses what is not finite
     centers = optimal_centers(rows.array[:, 0], rows.weights, k)
     return None if centers is None else np.resize(centers, (k, 1)).astype(rows.dtype)
 
 
 def _restart(
-    recipe: Recipe, starts: int, rows: Rows, settings: Settings, progress: Progress
+    recipe: Recipe, starts: int, rows: Source, settings: Settings, progress: Progress
 ) -> Solution:
     rng = generator(settings.random_state)
     if starts == 1:
@@ -86,20 +86,26 @@ def _restart(
     return min(solutions, key=lambda found: found.inertia)
 
 
-def _textbook(rows: Rows, settings: Settings, rng: Generator, progress: Progress) -> Solution:
-    return _converge(rows, _seed(rows, rows, settings, rng), settings, progress)
+def _textbook(rows: Source, settings: Settings, rng: Generator, progress: Progress) -> Solution:
+    if isinstance(rows, Rows):
+        part = rows
+    else:  # seeding takes many passes, and each would wait for the workers
+        size = _effort.EFFORTS["auto"].sample_size(rows.n, settings.k)
+        by_distance = settings.init == "k-means++"
+        part = summary(rows, size, settings.k, rng) if by_distance else sample(rows, size, rng)
+    return _converge(rows, _seed(rows, part, settings, rng), settings, progress)
 
 
-def _search(rows: Rows, settings: Settings, rng: Generator, progress: Progress) -> Solution:
+def _search(rows: Source, settings: Settings, rng: Generator, progress: Progress) -> Solution:
     """Search on a summary of the rows, then converge on all of them."""
     size = _effort.EFFORTS[settings.algorithm].sample_size(rows.n, settings.k)
     partition = _explore(rows, summary(rows, size, settings.k, rng), settings, rng, progress)
-    if partition.rows is not rows:
-        partition = Partition(rows, _in_order(partition.centers, settings))
-    return _finish(partition, settings, progress)
+    if partition.rows is rows:
+        return _finish(partition, settings, progress)
+    return _converge(rows, _in_order(partition.centers, settings), settings, progress)
 
 
-def _fast(rows: Rows, settings: Settings, rng: Generator, progress: Progress) -> Solution:
+def _fast(rows: Source, settings: Settings, rng: Generator, progress: Progress) -> Solution:
     """A short search on a small sample, a few iterations on a larger one, and one pass to label."""
     k, n_iter = settings.k, min(_effort.TRAINING.max_iter, settings.stop.max_iter)
     stop = progress.phase("training", _effort.TRAINING._replace(max_iter=n_iter))
@@ -110,7 +116,7 @@ def _fast(rows: Rows, settings: Settings, rng: Generator, progress: Progress) ->
         partition = _explore(rows, part, settings, rng, progress)
         if part is rows:
             return _finish(partition, settings, progress)
-        part = sample(rows, max(_effort.TRAINING_ROWS * k, rows.n // 128), rng)
+        part = sample(rows, _effort.training_size(rows.n, k), rng)
         partition = Partition(part, partition.centers)
         lloyd(partition, stop)
         centers = partition.tally.means(partition.centers)[0]
@@ -118,7 +124,7 @@ def _fast(rows: Rows, settings: Settings, rng: Generator, progress: Progress) ->
 
 
 def _explore(
-    rows: Rows, part: Rows, settings: Settings, rng: Generator, progress: Progress
+    rows: Source, part: Rows, settings: Settings, rng: Generator, progress: Progress
 ) -> Partition:
     """Seed and search on `part`, for a time that suits all `rows`."""
     effort, k = _effort.EFFORTS[settings.algorithm], settings.k
@@ -131,17 +137,17 @@ def _explore(
     return search(partition, effort, effort.budget(one_pass, k), rng, part is rows)
 
 
-def _converge(rows: Rows, centers: Array, settings: Settings, progress: Progress) -> Solution:
-    return _finish(Partition(rows, centers, settings.stop.max_iter > 0), settings, progress)
+def _converge(rows: Source, centers: Array, settings: Settings, progress: Progress) -> Solution:
+    return _finish(assign(rows, centers, settings.stop.max_iter > 0), settings, progress)
 
 
-def _label(rows: Rows, centers: Array, settings: Settings, progress: Progress) -> Solution:
+def _label(rows: Source, centers: Array, settings: Settings, progress: Progress) -> Solution:
     """One pass, which moves only the centres of empty clusters."""
     stop = settings.stop._replace(max_iter=0)
     return _converge(rows, centers, settings._replace(stop=stop), progress)
 
 
-def _finish(partition: Partition, settings: Settings, progress: Progress) -> Solution:
+def _finish(partition: Assignment, settings: Settings, progress: Progress) -> Solution:
     stop = progress.phase("converging", settings.stop)
     outcome = lloyd(partition, stop)
     partition.rows.check_centers(partition.centers)
@@ -160,7 +166,7 @@ def _in_order(centers: Array, settings: Settings) -> Array:
 
 
 def _seed(
-    rows: Rows, part: Rows, settings: Settings, rng: Generator, trials: int | None = None
+    rows: Source, part: Rows, settings: Settings, rng: Generator, trials: int | None = None
 ) -> Array:
     """First centres from `part`. A user's callable sees all `rows`."""
     init, k = settings.init, settings.k
@@ -173,7 +179,7 @@ def _seed(
     return _given(rows, init, k)
 
 
-def _given(rows: Rows, init: object, k: int) -> Array:
+def _given(rows: Source, init: object, k: int) -> Array:
     centers = as_centers(init, "init", rows.dtype)
     if centers.shape != (k, rows.d):
         what = f"clusters {k}" if len(centers) != k else f"features of the data {rows.d}"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import _seeding
-from ._data import as_rows
+from ._data import as_rows, refuse_dask
 from ._estimator import KMeans
 from ._settings import generator, thread_count, whole
 from ._types import Array
@@ -42,6 +42,7 @@ def kmeans_plusplus(
     Each centre is the best of `n_local_trials` draws, by default 2 + log(n_clusters).
     The values of `x_squared_norms` are not used.
     """
+    refuse_dask(X, "kmeans_plusplus", "pass a computed sample of it")
     k = whole("n_clusters", n_clusters)
     trials = None if n_local_trials is None else whole("n_local_trials", n_local_trials)
     with as_rows(X, sample_weight, thread_count(n_threads)) as rows:

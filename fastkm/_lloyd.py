@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._data import Partition
+from ._data import Assignment
 
 
 class StoppingRule(NamedTuple):
     max_iter: int
     tol: float  # on the centres' squared shift, relative to the mean variance of the columns
-    watch: Callable[[Partition], None] | None = None  # called after each iteration
+    watch: Callable[[Assignment], None] | None = None  # called after each iteration
     stride: float = 1  # above one, centres overshoot their means, which converges sooner
 
 
@@ -22,7 +22,7 @@ class Outcome(NamedTuple):
     converged: bool
 
 
-def lloyd(partition: Partition, stop: StoppingRule) -> Outcome:
+def lloyd(partition: Assignment, stop: StoppingRule) -> Outcome:
     """Move every centre to its rows' mean and assign every row, until the rule is met."""
     refill(partition)
     negligible = stop.tol and stop.tol * partition.variance
@@ -43,7 +43,7 @@ def lloyd(partition: Partition, stop: StoppingRule) -> Outcome:
     return Outcome(stop.max_iter, converged=stop.max_iter > 0 and not moved)
 
 
-def refill(partition: Partition) -> None:
+def refill(partition: Assignment) -> None:
     """Put the centres of empty clusters on the farthest rows."""
     while partition.tally.n_empty:
         farthest = partition.farthest(partition.tally.n_empty)

@@ -5,20 +5,20 @@ from __future__ import annotations
 import math
 
 from . import _kernels
-from ._data import Partition
+from ._data import Assignment
 from ._lloyd import Outcome, StoppingRule, lloyd
 from ._types import Array
 
 GRID_BITS = 30  # below the data's spread: far finer than a cluster, far coarser than rounding
 
 
-def number_in_order(partition: Partition, outcome: Outcome, stop: StoppingRule) -> Outcome:
+def number_in_order(partition: Assignment, outcome: Outcome, stop: StoppingRule) -> Outcome:
     """Sort the centres. Tied rows then change sides, so the iterations may have to go on."""
     while True:
         order = lexicographic(partition.centers, partition.variance)
         if order.tolist() == list(range(len(order))):
             return outcome
-        if not partition.edit(order, in_place=True).moved:
+        if not partition.reorder(order):
             return outcome
         more = lloyd(partition, stop._replace(max_iter=max(stop.max_iter - outcome.n_iter, 0)))
         outcome = Outcome(outcome.n_iter + more.n_iter, more.converged)

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ._data import Rows
 from ._data._frames import as_frame
+from ._sampling import summary
 from ._table import plain
 from ._types import Array, Generator
 
@@ -56,11 +58,12 @@ def curve(result: SweepResult, ax: Axes | None = None) -> Axes:
 
 def clusters(model: KMeans, X: Any, ax: Axes | None = None) -> Axes:
     """Draw the rows of X in the colours of their nearest centres, and the centres."""
-    rows, centers = model._against(X)
-    rng = np.random.default_rng(0)
-    with rows:
+    source, centers = model._against(X)
+    rng, most = np.random.default_rng(0), min(MOST_DOTS, MOST_VALUES // source.d)
+    with source:
+        rows = source if isinstance(source, Rows) else summary(source, most, len(centers), rng)
         labels = rows.labels(centers)
-        shown = _thin(labels, min(MOST_DOTS, MOST_VALUES // rows.d), rng)
+        shown = _thin(labels, most, rng)
         points, labels = rows.take(shown).astype(np.float64, copy=False), labels[shown]
     frame = as_frame(X)
     names = [f"x{j}" for j in range(min(rows.d, 2))] if frame is None else frame.columns
@@ -84,7 +87,7 @@ def clusters(model: KMeans, X: Any, ax: Axes | None = None) -> Axes:
         ax.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     ax.set_xlabel(plain(names[0]), parse_math=False, usetex=False)
     ax.set_ylabel(plain(names[1]), parse_math=False, usetex=False)
-    part = f", {len(shown):,} of {rows.n:,} rows" if len(shown) < rows.n else ""
+    part = f", {len(shown):,} of {source.n:,} rows" if len(shown) < source.n else ""
     ax.set_title(f"K = {len(centers)}{part}")
     return ax
 

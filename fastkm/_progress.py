@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NoReturn, Self
 
-from ._data import Partition
+from ._data import Assignment
 from ._lloyd import StoppingRule
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Progress:
         self.bar.set_description_str(name)
         return stop._replace(watch=self._show)
 
-    def _show(self, partition: Partition) -> None:
+    def _show(self, partition: Assignment) -> None:
         assert self.bar is not None
         distortion = partition.inertia / partition.tally.weights.sum()
         self.bar.set_postfix_str(f"J={distortion:.6g}", refresh=False)

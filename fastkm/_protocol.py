@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ._data import is_dask
 from ._types import Array
 
 PICKLE_FORMAT = 1
@@ -189,7 +190,10 @@ class Estimator:
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"format": PICKLE_FORMAT, "attributes": vars(self).copy()}
+        attributes = vars(self).copy()
+        if is_dask(attributes.get("labels_")):  # a recipe that holds X, and names private code
+            del attributes["labels_"]
+        return {"format": PICKLE_FORMAT, "attributes": attributes}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["format"] > PICKLE_FORMAT:

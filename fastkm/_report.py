@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ._data import refuse_dask
 from ._data._frames import as_frame
 from ._protocol import not_fitted
 from ._table import Table, number, plain, shown_rows
@@ -69,6 +70,7 @@ def summary(model: KMeans, X: Any) -> Summary:
     """Describe the clusters by X: any table with the training rows, in the same order."""
     if not hasattr(model, "cluster_centers_"):
         raise not_fitted(model)
+    refuse_dask(X, "summary", "pass X.compute(), or group its rows by labels_ in Dask")
     n, names, columns = _numeric_columns(X)
     labels = _labels(model, X, n)
     sizes = np.bincount(labels, minlength=len(model.cluster_centers_))

@@ -7,19 +7,39 @@ from functools import partial
 import numpy as np
 
 from . import _kernels
-from ._data import Rows
+from ._data import Rows, Source
 from ._seeding import Seeds, kmeans_plusplus
-from ._types import Generator
+from ._types import Array, Generator
 
 WORTH_SAMPLING = 2  # times the sample's size, from which a sample saves more than it costs
 SCOUTS_PER_CENTER = 8  # rows that place the rough centres for a summary
 LIFT_CYCLES = 2
 
 
-def sample(rows: Rows, size: int, rng: Generator) -> Rows:
-    """About `size` rows drawn by weight, with the same total weight; `rows` itself if small."""
+def sample(rows: Source, size: int, rng: Generator) -> Rows:
+    """About `size` rows drawn by weight, with the same total weight; all of a small table."""
     if rows.n <= WORTH_SAMPLING * size:
-        return rows
+        return rows.local()
+    return rows.drawn(_by_weight, size, rng)
+
+
+def summary(rows: Source, size: int, k: int, rng: Generator) -> Rows:
+    """Like `sample`, but a small distant group is sure to be in it. It costs a pass.
+
+    Half of the draws go by squared distance to k rough centres, and weigh less to match.
+    """
+    if rows.n <= WORTH_SAMPLING * size:
+        return rows.local()
+    n_scouts = max(SCOUTS_PER_CENTER * k, 256)
+    scouts = sample(rows, n_scouts, rng)
+    rough = scouts.take(kmeans_plusplus(scouts, k, rng, trials=1))
+    # A centre that has only its own scout may lie in such a group, and would hide it.
+    support = np.bincount(scouts.labels(rough), scouts.weights, k)
+    rough = rough[support > 1.5 * support.sum() / n_scouts]
+    return rows.drawn(partial(_by_distance, rough), size, rng)
+
+
+def _by_weight(rows: Rows, size: int, rng: Generator) -> Rows:
     if rows.weights is None:  # one from each of `size` runs, so sorted rows are covered evenly
         edges = np.arange(size + 1) * rows.n // size
         runs = np.diff(edges)
@@ -30,20 +50,8 @@ def sample(rows: Rows, size: int, rng: Generator) -> Rows:
     return rows.subset(indices, counts * (potential.total() / size))
 
 
-def summary(rows: Rows, size: int, k: int, rng: Generator) -> Rows:
-    """Like `sample`, but a small distant group is sure to be in it. It costs a pass.
-
-    Half of the draws go by squared distance to k rough centres, and weigh less to match.
-    """
-    if rows.n <= WORTH_SAMPLING * size:
-        return rows
-    n_scouts = max(SCOUTS_PER_CENTER * k, 256)
-    scouts = sample(rows, n_scouts, rng)
-    rough = scouts.take(kmeans_plusplus(scouts, k, rng, trials=1))
-    # A centre that has only its own scout may lie in such a group, and would hide it.
-    support = np.bincount(scouts.labels(rough), scouts.weights, k)
-    rough = rough[support > 1.5 * support.sum() / n_scouts]
-    potential = Seeds(rows, rough, rows.precision_for(k)).potential
+def _by_distance(rough: Array, rows: Rows, size: int, rng: Generator) -> Rows:
+    potential = Seeds(rows, rough, rows.precision_for(len(rough))).potential
     distortion = potential.total() / rows.total_weight
     rows.split(partial(potential.lift, distortion or 1, False), LIFT_CYCLES)
     indices, counts = np.unique(potential.draw(rng.random(size)), return_counts=True)

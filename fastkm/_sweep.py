@@ -10,7 +10,7 @@ import numpy as np
 
 from . import _criteria, _curve, _verdict
 from ._cloud import Cloud
-from ._data import Partition, Rows, as_rows
+from ._data import Partition, Rows, Source, as_source
 from ._estimator import KMeans
 from ._progress import Progress
 from ._result import SweepResult
@@ -66,7 +66,10 @@ def sweep(
     rng = generator(settings.random_state)
     threads = thread_count(kmeans_params.get("n_threads"))
     metric = kmeans_params.get("metric", "euclidean")
-    with as_rows(X, sample_weight, threads, metric) as rows, Progress(settings.verbose) as progress:
+    with (
+        as_source(X, sample_weight, threads, metric) as rows,
+        Progress(settings.verbose) as progress,
+    ):
         if ks is DEFAULT_KS:
             wanted = wanted[: rows.n]
         rows.require(wanted[-1])
@@ -75,7 +78,7 @@ def sweep(
         curve = _curve.trace(sample, traced, rng, progress.phase("sweep", _curve.ROUGH))
         verdict = _elbow(rows, sample, curve, wanted, rng) if criterion == "elbow" else None
 
-        converge = sample is rows or _curve.is_thorough(settings)
+        converge = sample.n == rows.n or _curve.is_thorough(settings)
         chosen = verdict and verdict.best_k
         starts = ((curve[k].centers, converge or k == chosen) for k in wanted)
         models, scores = {}, []
@@ -96,14 +99,14 @@ def sweep(
     return SweepResult(models, name, verdict)
 
 
-def _sample(rows: Rows, largest_k: int, rng: Generator) -> Rows:
+def _sample(rows: Source, largest_k: int, rng: Generator) -> Rows:
     """The same sample for any range up to the horizon, and a larger one beyond it."""
     k = max(largest_k, _verdict.HORIZON)
     return summary(rows, max(SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER * k), k, rng)
 
 
 def _elbow(
-    rows: Rows, sample: Rows, curve: _curve.Curve, ks: list[int], rng: Generator
+    rows: Source, sample: Rows, curve: _curve.Curve, ks: list[int], rng: Generator
 ) -> _verdict.Verdict:
     if len(ks) < _verdict.FEWEST_KS:
         return _verdict.too_few(ks)
@@ -115,7 +118,7 @@ def _elbow(
         return known[k]
 
     distortions = np.array([point.inertia for point in curve.values()]) / sample.total_weight
-    cloud, n = Cloud.of(sample, rng), _criteria.observations(rows)
+    cloud, n = Cloud.of(sample, rng), rows.observations
     evidence = _verdict.Evidence(
         np.array(list(curve)), distortions, centers, cloud, n, rows.threads
     )

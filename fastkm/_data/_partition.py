@@ -97,6 +97,10 @@ class Partition:
         edited._pass(centers)
         return edited
 
+    def reorder(self, order: Array) -> int:
+        """Renumber the clusters; return how many tied rows changed sides."""
+        return self.edit(order, in_place=True).moved
+
     def losses(self) -> Array:
         """About how much the inertia would rise if each centre alone were removed."""
         rows = self.rows
@@ -106,6 +110,10 @@ class Partition:
 
     def farthest(self, count: int) -> Array:
         """Up to `count` rows that lie off their centres, farthest first and one a cluster."""
+        return self.rows.take(self.outliers(count)[1])
+
+    def outliers(self, count: int) -> tuple[Array, Array]:
+        """The squared distances and indices of those rows."""
         rows = self.rows
         task = partial(self._labels.farthest, rows.probe(self.centers, reused=False))
         squares, indices = map(
@@ -114,7 +122,8 @@ class Partition:
         indices = np.take_along_axis(indices, squares.argmax(axis=0)[None], axis=0)[0]
         squares = squares.max(axis=0)
         order = np.lexsort((indices, -squares))[:count]
-        return rows.take(indices[order[squares[order] > 0]])
+        order = order[squares[order] > 0]
+        return squares[order], indices[order]
 
     def _start(self, task: Callable[..., Counts]) -> list[Counts]:
         if self._small:
@@ -132,7 +141,7 @@ class Partition:
             plan.survey(0, k)
             self.moved = skipper.scan(screen, plan, 0, rows.n)[0]
             self.work += self._fixed_cycles + self._cycles * rows.n
-            update_sums(rows, self._labels, self.tally, k, self.moved)
+            self._update_sums()
             return
         else:
             _parallel.split(plan.survey, k, plan.looks * _cost.exact(rows.d), rows.threads, step=1)
@@ -145,7 +154,7 @@ class Partition:
         counts = parts[0] if len(parts) == 1 else map(sum, zip(*parts, strict=True))
         moved, scored, pairs, exact = counts
         self.moved = int(moved)
-        update_sums(rows, self._labels, self.tally, len(self.centers), self.moved)
+        self._update_sums()
         if self._small:
             return
         listed = pairs / (scored or 1)
@@ -155,6 +164,9 @@ class Partition:
         # The rows that bounds leave are the closer calls, so they count for less.
         if _cost.too_coarse(self.precision, exact / (scored + rows.n / 4), listed, rows.width):
             self._set_precision(self.precision + 1)
+
+    def _update_sums(self) -> None:
+        update_sums(self.rows, self._labels, self.tally, len(self.centers), self.moved)
 
     def _set_precision(self, precision: int) -> None:
         """Also work out what passes will cost, in cycles for each row."""

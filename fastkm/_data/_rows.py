@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import copy
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from .. import _kernels, _parallel
 from .._types import Array, Generator
-from . import _cost, _validate
+from . import _cost
+from ._source import Draw, Source
 
 if TYPE_CHECKING:
     from .._kernels._baseline import Screen
@@ -20,15 +20,16 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class Rows(ABC):
-    """A checked table and its weights. With `unit`, each row counts as scaled to length one.
+def are_counts(weights: Array) -> bool:
+    """Whole weights stand for repeated rows. Others say only how much a row matters."""
+    return bool((weights == np.rint(weights)).all())
 
-    A `with` block turns the kernels' report of NaN or overflow into an error that says where.
-    """
+
+class Rows(Source):
+    """Rows that the kernels can read, so any of them can be looked up."""
 
     sparse = False
     on_disk = False  # then passes go through the rows in order, and keep no copy of them
-    width: int  # dense columns that would cost as much as a typical row
 
     def __init__(self, array: Any, weights: Array | None, threads: int, unit: bool) -> None:
         self.array = array
@@ -45,10 +46,6 @@ class Rows(ABC):
     @abstractmethod
     def like(self, array: Any, weights: Array | None = None) -> Rows:
         """Other rows, to be treated as these are."""
-
-    @abstractmethod
-    def read_only(self) -> Any:
-        """The rows, for a user's callable."""
 
     @abstractmethod
     def screen(self, centers: Array, precision: int) -> Screen:
@@ -75,61 +72,28 @@ class Rows(ABC):
         """Some rows, stored as these are."""
 
     @abstractmethod
-    def _extremes(self) -> Array:
-        """Dense rows that include each column's least and greatest value."""
-
-    @abstractmethod
-    def _explain(self) -> ValueError:
-        """The error for a value that is not finite or too large."""
-
-    @abstractmethod
     def _measurer(self, centers: Array, out: Array) -> Callable[[int, int], None]:
         """A task that writes distances to `out`."""
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        if kind is _kernels.active.NotFinite:
-            raise self._explain() from None
-
-    def require(self, k: int) -> None:
-        """Refuse rows that cannot make k clusters."""
-        if k > self.n:
-            raise ValueError(f"n_samples={self.n} should be >= n_clusters={k}.")
-        if self.unit and self.total_weight == 0:
-            raise ValueError("Every row of positive weight is zero, so none has a direction.")
-
-    def check_centers(self, centers: Array) -> None:
-        """Refuse a fit whose centres `predict` would refuse."""
-        if not _kernels.active.magnitude(centers) <= _validate.LARGEST_VALUE:
-            raise self._explain()
-
-    def check_spread(self, inertia: float) -> None:
-        """A vanishing inertia is either a perfect fit or an underflow."""
-        weight = self.total_weight / self.n
-        if inertia <= self.n * max(weight, 1) * _validate.SMALLEST_SQUARE and not self.unit:
-            _validate.check_spread(self._extremes(), min(weight, 1))
-
-    def admit(self, centers: Array) -> Array:
-        """Centres from outside, scaled to length one where they should be and are not."""
-        if not self.unit:
-            return centers
-        factors = np.empty(len(centers))
-        _kernels.active.unit_factors(centers, factors, 0, len(centers))
-        if not factors.all():
-            raise ValueError(f"Centre {factors.argmin()} is zero, so it has no cosine to any row.")
-        factors[np.abs(factors - 1) < np.finfo(centers.dtype).eps + self.d * 2.0**-52] = 1
-        return np.asarray(centers * factors[:, None], centers.dtype)
-
-    def on_one_thread(self) -> Self:
-        alone = copy.copy(self)
-        alone.threads = 1
-        return alone
 
     @property
     def total_weight(self) -> float:
         return float(self.n if self.weights is None else self.weights.sum())
+
+    @property
+    def observations(self) -> float:
+        weights = self.weights
+        if weights is None or are_counts(weights):
+            return self.total_weight
+        return float(weights.sum() ** 2 / (weights @ weights))
+
+    def first(self) -> Array:
+        return self.take(np.zeros(1, np.intp))
+
+    def local(self) -> Rows:
+        return self
+
+    def drawn(self, draw: Draw, size: int, rng: Generator) -> Rows:
+        return draw(self, size, rng)
 
     def split(
         self,
@@ -166,7 +130,6 @@ class Rows(ABC):
         return self.like(self._gather(indices), weights)
 
     def labels(self, centers: Array) -> Array:
-        """Each row's nearest centre."""
         screen = self.probe(centers, reused=False)
         labels = np.empty(self.n, np.int32)
         cycles = _cost.scoring(screen.precision, len(centers), self.width)
@@ -174,7 +137,6 @@ class Rows(ABC):
         return labels
 
     def inertia(self, centers: Array) -> float:
-        """The weighted sum of squared distances to the nearest centre."""
         screen = self.probe(centers, reused=False)
         potential = _kernels.active.Potential(self.kernel)
         cycles = _cost.scoring(screen.precision, len(centers), self.width) + _cost.exact(self.width)
@@ -182,7 +144,6 @@ class Rows(ABC):
         return potential.total()
 
     def distances(self, centers: Array) -> Array:
-        """The distance from each row to each centre."""
         k = len(centers)
         out = np.empty((self.n, k), np.result_type(self.dtype, centers))
         self.split(self._measurer(centers, out), _cost.scoring(_cost.DOUBLE, k, self.width) + k)

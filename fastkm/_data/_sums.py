@@ -25,9 +25,9 @@ MOST_STRIPES = 128
 
 def update_sums(rows: Rows, labels: Labels, tally: Tally, k: int, moved: int) -> None:
     """Add the rows that moved, then sum afresh the clusters that this has worn."""
-    _follow(rows, labels, tally, k, moved)
+    follow(rows, labels, tally, k, moved)
     while tally.review():
-        _follow(rows, labels, tally, k, sum(rows.split(partial(labels.mark_worn, tally), 1)))
+        follow(rows, labels, tally, k, sum(rows.split(partial(labels.mark_worn, tally), 1)))
 
 
 def start_with_sums(
@@ -45,7 +45,7 @@ def start_with_sums(
         return _parallel.run(start, tasks, rows.threads)
 
 
-def _follow(rows: Rows, labels: Labels, tally: Tally, k: int, moved: int) -> None:
+def follow(rows: Rows, labels: Labels, tally: Tally, k: int, moved: int) -> None:
     """Within a stripe, threads share out the clusters."""
     cycles = moved * _cost.exact(rows.width)
     if cycles < 2 * _parallel.SHORTEST_TASK:

@@ -19,6 +19,11 @@ CHECKED_VALUES = 1 << 20  # looked at in one go, when searching for a bad one
 LARGEST_FILE_COPY = 1 << 30  # bytes that a memmap is loaded into without being asked
 
 
+def is_dask(X: Any) -> bool:
+    """Whether X is a Dask array, without importing Dask."""
+    return type(X) is not np.ndarray and hasattr(type(X), "numblocks")
+
+
 def as_matrix(X: Any, name: str = "X", threads: int = 1) -> Array:
     """A 2-D array of a readable type with contiguous rows; `X` itself where it is one.
 
@@ -27,7 +32,7 @@ def as_matrix(X: Any, name: str = "X", threads: int = 1) -> Array:
     if type(X) in (np.ndarray, np.memmap):
         array: Array = X
     elif (frame := _frames.as_frame(X)) is not None:
-        _require_table(frame.shape, name)
+        require_table(frame.shape, name)
         return _frames.to_matrix(frame, name, threads)
     else:
         array = _unmasked(X, name)
@@ -35,7 +40,7 @@ def as_matrix(X: Any, name: str = "X", threads: int = 1) -> Array:
         if listed and np.abs(array).max(initial=0) >= _convert.WHOLE:
             array = np.array(X, object)  # NumPy may have rounded an integer among the floats
     if array.ndim != 2 or not array.size:
-        _require_table(array.shape, name)
+        require_table(array.shape, name)
     if array.dtype.kind == "b":
         array = array.view(np.uint8)
     if _convert.lies_readable(array):
@@ -65,7 +70,7 @@ def center_type(array: Array) -> type[np.floating[Any]]:
     return np.float64 if array.itemsize == 8 else np.float32
 
 
-def as_weights(sample_weight: Any, n: int) -> Array | None:
+def as_weights(sample_weight: Any, n: int, whole: bool = True) -> Array | None:
     """Contiguous float64 weights, or None where there are none."""
     if sample_weight is None:
         return None
@@ -83,11 +88,17 @@ def as_weights(sample_weight: Any, n: int) -> Array | None:
         raise ValueError(
             f"sample_weight must be finite and not negative, but is {weights[row]} in row {row}."
         )
+    if whole:
+        check_heaviest(most)
+    return weights
+
+
+def check_heaviest(most: float) -> None:
+    """Refuse a table by its largest weight."""
     if most == 0:
         raise ValueError("sample_weight is zero for every row; at least one must be positive.")
     if not WEIGHT_RANGE[0] <= most <= WEIGHT_RANGE[1]:
         raise ValueError(f"The largest sample_weight, {most}, is outside {WEIGHT_RANGE}: rescale.")
-    return weights
 
 
 def explain_not_finite(array: Array, name: str = "X") -> ValueError:
@@ -124,7 +135,7 @@ def _unmasked(values: Any, name: str) -> Array:
         raise ValueError(f"The rows of {name} differ in length: {error}") from None
 
 
-def _require_table(shape: tuple[int, ...], name: str) -> None:
+def require_table(shape: tuple[int, ...], name: str) -> None:
     if len(shape) != 2:
         raise ValueError(
             f"{name} must be a 2-D array of rows, but has shape {shape}. Reshape your data: "

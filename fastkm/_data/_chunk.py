@@ -1,0 +1,189 @@
+"""What runs on a Dask worker, for one chunk of rows.
+
+Every task is a function of its arguments alone, so Dask may run it anywhere and any number of
+times. What a `Chunk` remembers between tasks only saves work.
+"""
+
+from __future__ import annotations
+
+import copy
+import re
+import weakref
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from .. import _kernels
+from .._types import Array
+from ._local import local_rows
+from ._partition import Partition
+from ._rows import Rows, are_counts
+from ._source import Draw
+from ._sums import follow
+
+T = TypeVar("T")
+
+
+class NotFinite(ValueError):
+    """Stands in for the kernels' error, whose build another machine may be unable to load."""
+
+
+class Facts(NamedTuple):
+    n: int
+    error: Exception | None = None
+    first: Any = None  # row, as it is stored
+    weight: float = 0
+    squares: float = 0  # of the weights
+    heaviest: float = 1
+    are_counts: bool = True
+
+
+class Share(Partition):
+    """A chunk's partition. `changes` holds what the last pass adds to sums about `anchors`."""
+
+    def __init__(self, rows: Rows, centers: Array, anchors: Array) -> None:
+        self.anchors = anchors
+        self._table: Array | float = 0.0
+        self._blank = _kernels.active.Tally(rows.kernel, anchors)
+        super().__init__(rows, centers)
+
+    def _start(self, task: Callable[..., Any]) -> list[Any]:
+        self.tally = self._blank  # a first pass may sum the rows as it goes
+        return super()._start(task)
+
+    def _update_sums(self) -> None:
+        tally, self._blank = self._blank, _kernels.active.Tally(self.rows.kernel, self.anchors)
+        follow(self.rows, self._labels, tally, len(self.centers), self.moved)
+        self.changes = tally.table.copy()
+        # The chunk's own sums only guide its bounds, so worn ones need not be summed afresh.
+        self._table = tally.table[:] = self._table + self.changes
+        tally.review()
+        self.tally = tally
+
+
+class Chunk:
+    """Goes with a chunk of a Dask array for as long as a fit lasts."""
+
+    def __init__(self, values: Any, weights: Array | None, unit: bool) -> None:
+        self.weights, self.unit = weights, unit
+        self._seen: Callable[[], Any] | None = weakref.ref(values)
+        self._kept: dict[str, Any] = {}
+        try:
+            self.facts = self._survey(values) if values.shape[0] else Facts(0)
+        except (ValueError, TypeError) as error:  # reported once the rows before are counted
+            self.facts = Facts(values.shape[0], error.with_traceback(None))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_seen": None, "_kept": {}}
+
+    def opened(self, values: Any) -> tuple[Chunk, Rows]:
+        """The rows, and who may keep them: this chunk only if Dask keeps the values too."""
+        keeper = self
+        if self._seen is None or self._seen() is not values:
+            self._seen, self._kept = weakref.ref(values), {}
+            keeper = copy.copy(self)
+        if (rows := keeper._kept.get("rows")) is None:
+            rows = keeper._kept["rows"] = self._open(values)
+        return keeper, rows
+
+    def share(self, rows: Rows, centers: Array, anchors: Array) -> Share:
+        """The partition by `centers`. Labels are exact, so a new one equals one that was kept."""
+        share: Share | None = self._kept.pop("share", None)
+        if share and np.array_equal([share.centers, share.anchors], [centers, anchors]):
+            return share
+        return Share(rows, centers, anchors)
+
+    def keep(self, share: Share) -> None:
+        self._kept["share"] = share
+
+    def _open(self, values: Any) -> Rows:
+        return local_rows(values, self.weights, 1, self.unit, whole=False)
+
+    def _survey(self, values: Any) -> Facts:
+        rows = self._open(values)
+        facts = Facts(rows.n, None, rows.subset(np.zeros(1, np.intp)).array, rows.n, rows.n)
+        if (weights := rows.weights) is None:
+            return facts
+        return facts._replace(
+            weight=rows.total_weight,
+            squares=float(weights @ weights),
+            heaviest=1 if self.weights is None else float(np.max(self.weights)),
+            are_counts=are_counts(weights),
+        )
+
+
+def run(task: Callable[[Chunk, Rows], T], chunk: Chunk, values: Any) -> T:
+    try:
+        return task(*chunk.opened(values))
+    except _kernels.active.NotFinite:
+        raise NotFinite from None
+
+
+def start(centers: Array, anchors: Array, chunk: Chunk, rows: Rows) -> Array:
+    """The sums of all rows, and last their number."""
+    share = Share(rows, centers, anchors)
+    chunk.keep(share)
+    return np.append(share.changes, share.moved)
+
+
+def move(before: Array, centers: Array, anchors: Array, chunk: Chunk, rows: Rows) -> Array:
+    """How the sums change as the centres move, and last how many rows change cluster."""
+    share = chunk.share(rows, before, anchors)
+    share.move(centers)
+    result = np.append(share.changes, share.moved)
+    chunk.keep(share)
+    return result
+
+
+def farthest(
+    centers: Array, anchors: Array, count: int, chunk: Chunk, rows: Rows
+) -> tuple[Array, Array, Array]:
+    """The chunk's farthest rows: their squared distances, clusters and values."""
+    share = chunk.share(rows, centers, anchors)
+    squares, indices = share.outliers(count)
+    result = squares, share.labels[indices], rows.take(indices)
+    chunk.keep(share)
+    return result
+
+
+def inertia(centers: Array, chunk: Chunk, rows: Rows) -> float:
+    return rows.inertia(centers)
+
+
+def sample(draw: Draw, size: int, seed: int, chunk: Chunk, rows: Rows) -> tuple[Any, Array]:
+    """About `size` rows, and their weights."""
+    return whole(chunk, draw(rows, size, np.random.default_rng(seed)) if size < rows.n else rows)
+
+
+def whole(chunk: Chunk, rows: Rows) -> tuple[Any, Array]:
+    return rows.array, np.ones(rows.n) if rows.weights is None else rows.weights
+
+
+def extremes(chunk: Chunk, rows: Rows) -> Array:
+    values = rows._extremes()
+    return np.array([values.min(axis=0), values.max(axis=0)], np.float64)
+
+
+def explanation(chunk: Chunk, rows: Rows) -> ValueError:
+    return rows._explain()
+
+
+def against(
+    centers: Array, unit: bool, starts: Array, empty: Array, values: Any, block_id: tuple[int, ...]
+) -> Array:
+    """A chunk's labels or, where `empty` has two dimensions, its distances."""
+    if not values.shape[0]:
+        return empty
+    try:
+        with local_rows(values, None, 1, unit) as rows:
+            return rows.labels(centers) if empty.ndim == 1 else rows.distances(centers)
+    except (ValueError, TypeError) as error:
+        if np.isnan(first_row := starts[block_id[0]]):
+            raise type(error)(f"In chunk {block_id[0]}, {error}") from None
+        raise renumbered(error, int(first_row)) from None
+
+
+def renumbered(error: Exception, first_row: int) -> Exception:
+    """A chunk's error, with its row counted from the start of the whole table."""
+    return type(error)(re.sub(r"(?<=in row )\d+", lambda m: str(first_row + int(m[0])), str(error)))

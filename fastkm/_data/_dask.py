@@ -1,0 +1,194 @@
+"""Rows held in a Dask array. They stay where they are; each question is one round of tasks."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial, reduce
+from importlib import import_module
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
+from uuid import uuid4
+
+import numpy as np
+
+from .. import _kernels
+from .._types import Array, Generator
+from . import _chunk, _validate
+from ._chunk import Chunk, Facts
+from ._local import local_rows, stack
+from ._rows import Rows
+from ._source import Draw, Source
+
+dask, da = import_module("dask"), import_module("dask.array")  # their annotations are partial
+
+T = TypeVar("T")
+Task = Callable[[Chunk, Rows], T]
+
+FAN_IN = 32  # sums that one task adds: fewer makes more tasks, more sends more to one place
+FEWEST_DRAWS = 16  # from a chunk, so that its distant rows have a chance however light it is
+
+
+class Survey(NamedTuple):
+    """The chunks that have rows."""
+
+    graph: dict[Any, Any]
+    keys: list[tuple[Any, Any]]  # of each `Chunk`, and of its values
+    facts: list[Facts]
+    head: Rows  # the first row
+
+
+class DaskRows(Source):
+    """Nothing is computed until a question needs it, so labels and distances stay lazy."""
+
+    def __init__(self, X: Any, sample_weight: Any, threads: int, unit: bool) -> None:
+        _validate.require_table(X.shape, "X")
+        if math.isnan(X.shape[1]):
+            X = _with_known_chunks(X)
+        self.array = X.rechunk({1: -1})
+        self.sample_weight = sample_weight
+        self.d = self.width = X.shape[1]
+        self.dtype = _validate.center_type(_validate.as_matrix(np.zeros((1, 1), X.dtype)))
+        self.threads, self.unit = threads, unit
+        self._get = dask.base.get_scheduler(collections=[X])
+
+    @cached_property
+    def n(self) -> int:  # type: ignore[override]
+        return sum(facts.n for facts in self.survey.facts)
+
+    @cached_property
+    def total_weight(self) -> float:
+        return math.fsum(facts.weight for facts in self.survey.facts)
+
+    @property
+    def observations(self) -> float:
+        if all(facts.are_counts for facts in self.survey.facts):
+            return self.total_weight
+        return self.total_weight**2 / math.fsum(facts.squares for facts in self.survey.facts)
+
+    @cached_property
+    def survey(self) -> Survey:
+        """Give each chunk of values a `Chunk` beside it, and check what that finds."""
+        X, weights = _aligned(self.array, self.sample_weight)
+        (X,) = dask.optimize(X)
+        graph, name = dict(X.dask), f"fastkm-chunk-{uuid4().hex}"
+        values = [key for (key,) in X.__dask_keys__()]
+        own = [None] * len(values) if weights is None else weights.__dask_keys__()
+        tasks = {(name, i): (Chunk, values[i], own[i], self.unit) for i in range(len(values))}
+        tasks |= graph | ({} if weights is None else dict(weights.dask))
+        chunks = da.Array(tasks, name, ((1,) * len(values),), meta=np.empty(0, object))
+        chunks = chunks.persist(scheduler=self._get, optimize_graph=False)
+        keys = chunks.__dask_keys__()
+        found = self._compute(dict(chunks.dask), [(attrgetter("facts"), key) for key in keys])
+        for i, facts in enumerate(found):
+            if facts.error:
+                raise _chunk.renumbered(facts.error, sum(each.n for each in found[:i]))
+        used = [i for i, facts in enumerate(found) if facts.n]
+        _validate.require_table((len(used), self.d), "X")
+        _validate.check_heaviest(max(found[i].heaviest for i in used))
+        head = local_rows(found[used[0]].first, None, self.threads, self.unit)
+        pairs = [(keys[i], values[i]) for i in used]
+        return Survey(graph | dict(chunks.dask), pairs, [found[i] for i in used], head)
+
+    def each(self, task: Task[T]) -> list[T]:
+        """The task's result for each chunk, in order."""
+        return self._run(dict.fromkeys(range(len(self.survey.keys)), task))
+
+    def add_up(self, task: Task[Array]) -> Array:
+        """The sum of the task's results, in an order that the scheduler cannot change."""
+        return _add(self._run(dict.fromkeys(range(len(self.survey.keys)), task), FAN_IN))
+
+    def first(self) -> Array:
+        return self.survey.head.first()
+
+    def local(self) -> Rows:
+        return self._joined(self.each(_chunk.whole))
+
+    def drawn(self, draw: Draw, size: int, rng: Generator) -> Rows:
+        """Each chunk supplies its share by weight."""
+        tasks: dict[int, Task[tuple[Any, Array]]] = {}
+        for i, facts in enumerate(self.survey.facts):
+            if facts.weight:
+                count = max(math.ceil(size * facts.weight / self.total_weight), FEWEST_DRAWS)
+                tasks[i] = partial(_chunk.sample, draw, count, int(rng.integers(2**63)))
+        return self._joined(self._run(tasks))
+
+    def read_only(self) -> Any:
+        return self.array.copy()
+
+    def labels(self, centers: Array) -> Array:
+        return self._lazy(centers, np.empty(0, np.int32), drop_axis=1)
+
+    def distances(self, centers: Array) -> Array:
+        empty = np.empty((0, len(centers)), np.result_type(self.dtype, centers))
+        return self._lazy(centers, empty, chunks=(self.array.chunks[0], (len(centers),)))
+
+    def inertia(self, centers: Array) -> float:
+        inertia = sum(self.each(partial(_chunk.inertia, centers)))
+        if inertia == math.inf:
+            raise self._explain()
+        return inertia
+
+    def _extremes(self) -> Array:
+        return np.concatenate(self.each(_chunk.extremes))
+
+    def _explain(self) -> ValueError:
+        """Ask the first chunk with a value that is not finite, or else the largest."""
+        i = int(np.argmax([_kernels.active.magnitude(e) for e in self.each(_chunk.extremes)]))
+        (error,) = self._run({i: _chunk.explanation})
+        first_row = sum(facts.n for facts in self.survey.facts[:i])
+        return ValueError(*_chunk.renumbered(error, first_row).args)
+
+    def _joined(self, parts: list[tuple[Any, Array]]) -> Rows:
+        values, weights = zip(*parts, strict=True)
+        joined = np.concatenate(weights)
+        return self.survey.head.like(stack(list(values)), None if (joined == 1).all() else joined)
+
+    def _lazy(self, centers: Array, empty: Array, **layout: Any) -> Array:
+        starts = np.cumsum([0, *self.array.chunks[0]])
+        task = partial(_chunk.against, centers.copy(), self.unit, starts, empty)
+        lazy: Array = self.array.map_blocks(task, meta=empty, **layout)
+        return lazy
+
+    def _run(self, tasks: dict[int, Task[T]], fan_in: float = math.inf) -> list[T]:
+        """Run a task on each of some chunks."""
+        keys = self.survey.keys
+        calls = [(partial(_chunk.run, task), *keys[i]) for i, task in tasks.items()]
+        try:
+            return self._compute(self.survey.graph, calls, fan_in)
+        except _chunk.NotFinite:
+            raise self._explain() from None
+
+    def _compute(
+        self, graph: dict[Any, Any], calls: Sequence[Any], fan_in: float = math.inf
+    ) -> list[Any]:
+        """One round. More than `fan_in` results are added up in groups first."""
+        while True:
+            name = f"fastkm-{uuid4().hex}"
+            keys = [(name, i) for i in range(len(calls))]
+            graph = graph | dict(zip(keys, calls, strict=True))
+            if len(keys) <= fan_in:
+                return list(self._get(graph, keys))
+            calls = [(_add, keys[i : i + FAN_IN]) for i in range(0, len(keys), FAN_IN)]
+
+
+def _add(parts: list[Array]) -> Array:
+    with np.errstate(over="ignore", invalid="ignore"):  # the tally reports it
+        return reduce(np.add, parts)
+
+
+def _with_known_chunks(array: Any) -> Any:
+    return array.copy().compute_chunk_sizes() if np.isnan(array.shape).any() else array
+
+
+def _aligned(X: Any, weights: Any) -> tuple[Any, Any]:
+    """X and its weights, if any, in chunks of the same rows."""
+    if weights is None:
+        return X, None
+    X = _with_known_chunks(X)
+    if not _validate.is_dask(weights):
+        return X, da.from_array(_validate.as_weights(weights, len(X)), X.chunks[:1], name=False)
+    weights = _with_known_chunks(weights)
+    if weights.shape != (len(X),):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {len(X)} rows.")
+    return X, weights.rechunk(X.chunks[:1])

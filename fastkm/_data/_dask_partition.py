@@ -1,0 +1,81 @@
+"""A partition of a Dask array: labels and bounds on the workers, and one tally here."""
+
+from __future__ import annotations
+
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .. import _kernels
+from .._types import Array
+from . import _chunk
+from ._dask import DaskRows
+from ._dense import DenseRows
+from ._source import Source
+
+if TYPE_CHECKING:
+    from .._kernels._baseline import Tally
+
+
+class DaskPartition:
+    """Does what `Partition` does for the Lloyd loop. A move is one round of tasks."""
+
+    centers: Array
+    tally: Tally
+
+    def __init__(self, rows: Source, centers: Array) -> None:
+        assert isinstance(rows, DaskRows)
+        self.rows = rows
+        self.moved = rows.n
+        self._start(centers)
+
+    @property
+    def labels(self) -> Array:
+        return self.rows.labels(self.centers)
+
+    @property
+    def inertia(self) -> float:
+        inertia = self.tally.inertia(self.centers)
+        return self.rows.inertia(self.centers) if inertia is None else inertia
+
+    @cached_property
+    def variance(self) -> float:
+        return self.tally.variance(self.inertia)
+
+    def move(self, centers: Array) -> int:
+        changes = self.rows.add_up(partial(_chunk.move, self.centers, centers, self._anchors))
+        self.centers, self.moved = centers, int(changes[-1])
+        self.tally.table[:] += changes[:-1]
+        if self.tally.review():
+            self._start(centers)
+        return self.moved
+
+    def reorder(self, order: Array) -> int:
+        """Tied rows only go to lower numbers, so the sizes show whether any did."""
+        sizes = self.tally.sizes[order]
+        self._start(self.centers[order])
+        self.moved = int(np.abs(self.tally.sizes - sizes).sum()) // 2
+        return self.moved
+
+    def farthest(self, count: int) -> Array:
+        found = self.rows.each(partial(_chunk.farthest, self.centers, self._anchors, count))
+        squares, clusters, values = map(np.concatenate, zip(*found, strict=True))
+        order = np.argsort(-squares, kind="stable")
+        firsts = np.sort(np.unique(clusters[order], return_index=True)[1])
+        return np.asarray(values[order[firsts[:count]]])
+
+    def _start(self, centers: Array) -> None:
+        """Sum all rows about the centres or, where that loses their digits, about their means."""
+        head, kernels = self.rows.survey.head, _kernels.active
+        self.centers = self._anchors = centers
+        while True:
+            sums = self.rows.add_up(partial(_chunk.start, centers, self._anchors))[:-1]
+            self.tally = kernels.Tally(head.kernel, self._anchors)
+            self.tally.table[:] = sums
+            if not self.tally.review():
+                return
+            anchors = self._anchors.astype(np.float64)
+            unscaled = kernels.Tally(DenseRows(anchors, None, 1, False).kernel, anchors)
+            unscaled.table[:] = sums
+            self._anchors = unscaled.means(anchors)[0]

@@ -1,0 +1,27 @@
+"""Tables on this machine: dense or sparse."""
+
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from ._dense import DenseRows
+from ._rows import Rows
+from ._sparse import SparseRows, as_csr, is_sparse
+from ._validate import as_matrix, as_weights
+
+
+def local_rows(X: Any, sample_weight: Any, threads: int, unit: bool, whole: bool = True) -> Rows:
+    """Checked rows. Unless they are the `whole` table, their weights may all be zero."""
+    kind, array = (
+        (SparseRows, as_csr(X)) if is_sparse(X) else (DenseRows, as_matrix(X, threads=threads))
+    )
+    return kind(array, as_weights(sample_weight, array.shape[0], whole), threads, unit)
+
+
+def stack(parts: list[Any]) -> Any:
+    """Dense or sparse tables, one under the other."""
+    if not any(map(is_sparse, parts)):
+        return np.concatenate(parts)
+    sparse = import_module("scipy.sparse")
+    return sparse.vstack([sparse.csr_array(part) for part in parts], "csr")

@@ -1,0 +1,140 @@
+"""What the algorithms ask of rows, wherever they are: a pass, and a sample."""
+
+from __future__ import annotations
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias
+
+import numpy as np
+
+from .. import _kernels
+from .._types import Array, Generator
+from . import _validate
+
+if TYPE_CHECKING:
+    from .._kernels._baseline import Tally
+    from ._rows import Rows
+
+Draw: TypeAlias = "Callable[[Rows, int, Generator], Rows]"
+
+
+class Assignment(Protocol):
+    """Rows assigned to centres, as the Lloyd loop sees them. `Partition` explains each part."""
+
+    centers: Array
+    tally: Tally
+    moved: int
+
+    @property
+    def rows(self) -> Source: ...
+    @property
+    def labels(self) -> Array: ...
+    @property
+    def inertia(self) -> float: ...
+    @property
+    def variance(self) -> float: ...
+    def move(self, centers: Array) -> int: ...
+    def reorder(self, order: Array) -> int: ...
+    def farthest(self, count: int) -> Array: ...
+
+
+class Source(ABC):
+    """A checked table and its weights. With `unit`, each row counts as scaled to length one.
+
+    A `with` block turns the kernels' report of NaN or overflow into an error that says where.
+    """
+
+    n: int
+    d: int
+    dtype: type[np.floating[Any]]  # of centres
+    width: int  # dense columns that would cost as much as a typical row
+    threads: int
+    unit: bool
+
+    @property
+    @abstractmethod
+    def total_weight(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def observations(self) -> float:
+        """Whole weights count rows. Others are worth Kish's effective sample size."""
+
+    @abstractmethod
+    def first(self) -> Array:
+        """The first row, as a centre."""
+
+    @abstractmethod
+    def local(self) -> Rows:
+        """All rows, on this machine. For tables that are known to be small."""
+
+    @abstractmethod
+    def drawn(self, draw: Draw, size: int, rng: Generator) -> Rows:
+        """About `size` rows on this machine, chosen by `draw` where the rows are."""
+
+    @abstractmethod
+    def read_only(self) -> Any:
+        """The rows, for a user's callable."""
+
+    @abstractmethod
+    def labels(self, centers: Array) -> Array:
+        """Each row's nearest centre."""
+
+    @abstractmethod
+    def inertia(self, centers: Array) -> float:
+        """The weighted sum of squared distances to the nearest centre."""
+
+    @abstractmethod
+    def distances(self, centers: Array) -> Array:
+        """The distance from each row to each centre."""
+
+    @abstractmethod
+    def _extremes(self) -> Array:
+        """Dense rows that include each column's least and greatest value."""
+
+    @abstractmethod
+    def _explain(self) -> ValueError:
+        """The error for a value that is not finite or too large."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if kind is _kernels.active.NotFinite:
+            raise self._explain() from None
+
+    def require(self, k: int) -> None:
+        """Refuse rows that cannot make k clusters."""
+        if k > self.n:
+            raise ValueError(f"n_samples={self.n} should be >= n_clusters={k}.")
+        if self.unit and self.total_weight == 0:
+            raise ValueError("Every row of positive weight is zero, so none has a direction.")
+
+    def check_centers(self, centers: Array) -> None:
+        """Refuse a fit whose centres `predict` would refuse."""
+        if not _kernels.active.magnitude(centers) <= _validate.LARGEST_VALUE:
+            raise self._explain()
+
+    def check_spread(self, inertia: float) -> None:
+        """A vanishing inertia is either a perfect fit or an underflow."""
+        weight = self.total_weight / self.n
+        if inertia <= self.n * max(weight, 1) * _validate.SMALLEST_SQUARE and not self.unit:
+            _validate.check_spread(self._extremes(), min(weight, 1))
+
+    def admit(self, centers: Array) -> Array:
+        """Centres from outside, scaled to length one where they should be and are not."""
+        if not self.unit:
+            return centers
+        factors = np.empty(len(centers))
+        _kernels.active.unit_factors(centers, factors, 0, len(centers))
+        if not factors.all():
+            raise ValueError(f"Centre {factors.argmin()} is zero, so it has no cosine to any row.")
+        factors[np.abs(factors - 1) < np.finfo(centers.dtype).eps + self.d * 2.0**-52] = 1
+        return np.asarray(centers * factors[:, None], centers.dtype)
+
+    def on_one_thread(self) -> Self:
+        alone = copy.copy(self)
+        alone.threads = 1
+        return alone
