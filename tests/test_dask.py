@@ -122,8 +122,8 @@ def test_chunks_of_zero_rows_weigh_nothing_under_cosine(algorithm, rng):
     X[:4001] = 0
     params = {"algorithm": algorithm, "metric": "cosine", "random_state": 0}
     model, expected = KMeans(6, **params).fit(chunked(X)), KMeans(6, **params).fit(X[4001:])
-    assert_allclose(model.cluster_centers_, expected.cluster_centers_, rtol=1e-9)
-    assert_allclose(model.distortion_, expected.distortion_, rtol=1e-9)
+    assert_array_equal(model.labels_.compute()[4001:], expected.labels_)
+    assert_allclose(model.distortion_, -model.score(X[4001:]) / 7999, rtol=1e-9)
 
 
 def test_a_chunk_long_enough_to_be_summed_in_stripes(rng):

@@ -65,7 +65,7 @@ class Share(Partition):
 class Chunk:
     """Goes with a chunk of a Dask array for as long as a fit lasts."""
 
-    def __init__(self, values: Any, weights: Array | None, unit: bool) -> None:
+    def __init__(self, unit: bool, values: Any, weights: Array | None = None) -> None:
         self.weights, self.unit = weights, unit
         self._seen: Callable[[], Any] | None = weakref.ref(values)
         self._kept: dict[str, Any] = {}
@@ -114,6 +114,7 @@ class Chunk:
 
 
 def run(task: Callable[[Chunk, Rows], T], chunk: Chunk, values: Any) -> T:
+    task = copy.deepcopy(task)  # arrays that came over the network may be unaligned
     try:
         return task(*chunk.opened(values))
     except _kernels.active.NotFinite:
@@ -175,6 +176,7 @@ def against(
     """A chunk's labels or, where `empty` has two dimensions, its distances."""
     if not values.shape[0]:
         return empty
+    centers = centers.copy()  # aligned
     try:
         with local_rows(values, None, 1, unit) as rows:
             return rows.labels(centers) if empty.ndim == 1 else rows.distances(centers)

@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial, reduce
-from importlib import import_module
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 from uuid import uuid4
 
+import dask
+import dask.array as da
 import numpy as np
+from dask import task_spec
 
 from .. import _kernels
 from .._types import Array, Generator
@@ -19,8 +21,6 @@ from ._chunk import Chunk, Facts
 from ._local import local_rows, stack
 from ._rows import Rows
 from ._source import Draw, Source
-
-dask, da = import_module("dask"), import_module("dask.array")  # their annotations are partial
 
 T = TypeVar("T")
 Task = Callable[[Chunk, Rows], T]
@@ -73,8 +73,12 @@ class DaskRows(Source):
         (X,) = dask.optimize(X)
         graph, name = dict(X.dask), f"fastkm-chunk-{uuid4().hex}"
         values = [key for (key,) in X.__dask_keys__()]
-        own = [None] * len(values) if weights is None else weights.__dask_keys__()
-        tasks = {(name, i): (Chunk, values[i], own[i], self.unit) for i in range(len(values))}
+        inputs = [values] if weights is None else [values, weights.__dask_keys__()]
+        make = partial(Chunk, self.unit)
+        tasks = {
+            (name, i): _task((name, i), make, *keys)
+            for i, keys in enumerate(zip(*inputs, strict=True))
+        }
         tasks |= graph | ({} if weights is None else dict(weights.dask))
         chunks = da.Array(tasks, name, ((1,) * len(values),), meta=np.empty(0, object))
         chunks = chunks.persist(scheduler=self._get, optimize_graph=False)
@@ -96,7 +100,7 @@ class DaskRows(Source):
 
     def add_up(self, task: Task[Array]) -> Array:
         """The sum of the task's results, in an order that the scheduler cannot change."""
-        return _add(self._run(dict.fromkeys(range(len(self.survey.keys)), task), FAN_IN))
+        return _add(*self._run(dict.fromkeys(range(len(self.survey.keys)), task), FAN_IN))
 
     def first(self) -> Array:
         return self.survey.head.first()
@@ -166,13 +170,17 @@ class DaskRows(Source):
         while True:
             name = f"fastkm-{uuid4().hex}"
             keys = [(name, i) for i in range(len(calls))]
-            graph = graph | dict(zip(keys, calls, strict=True))
+            graph = graph | {key: _task(key, *call) for key, call in zip(keys, calls, strict=True)}
             if len(keys) <= fan_in:
                 return list(self._get(graph, keys))
-            calls = [(_add, keys[i : i + FAN_IN]) for i in range(0, len(keys), FAN_IN)]
+            calls = [(_add, *keys[i : i + FAN_IN]) for i in range(0, len(keys), FAN_IN)]
 
 
-def _add(parts: list[Array]) -> Array:
+def _task(key: Any, function: Callable[..., Any], *inputs: Any) -> Any:
+    return task_spec.Task(key, function, *map(task_spec.TaskRef, inputs))
+
+
+def _add(*parts: Array) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):  # the tally reports it
         return reduce(np.add, parts)
 
