@@ -81,9 +81,10 @@ def test_an_error_on_a_worker_names_the_row(spread):
 
 
 def test_a_fit_leaves_nothing_on_the_workers(client, spread):
+    before = set(client.who_has())  # an earlier test's traceback may still hold its fit
     model = KMeans(4, random_state=0).fit(spread)
-    deadline = time.monotonic() + 60
-    while any("fastkm" in str(key) for key in client.who_has()):
+    deadline = time.monotonic() + 20
+    while set(client.who_has()) - before:
         assert time.monotonic() < deadline
         time.sleep(0.02)
     assert len(model.labels_.compute()) == len(spread)
