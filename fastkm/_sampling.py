@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from . import _kernels
+from . import _kernels, _parallel
 from ._data import Rows, Source
 from ._seeding import Seeds, kmeans_plusplus
 from ._types import Array, Generator
 
+if TYPE_CHECKING:
+    from ._kernels._baseline import Potential
+
 WORTH_SAMPLING = 2  # times the sample's size, from which a sample saves more than it costs
 SCOUTS_PER_CENTER = 8  # rows that place the rough centres for a summary
 LIFT_CYCLES = 2
+DRAWS_PER_TASK = 8192
 
 
 def sample(rows: Source, size: int, rng: Generator) -> Rows:
@@ -46,7 +51,7 @@ def _by_weight(rows: Rows, size: int, rng: Generator) -> Rows:
         return rows.subset(edges[:-1] + (rng.random(size) * runs).astype(np.intp), runs * 1.0)
     potential = _kernels.active.Potential(rows.kernel)
     rows.split(partial(potential.lift, 1, True), LIFT_CYCLES)
-    indices, counts = np.unique(potential.draw(rng.random(size)), return_counts=True)
+    indices, counts = _draw(potential, rng.random(size), rows.threads)
     return rows.subset(indices, counts * (potential.total() / size))
 
 
@@ -54,5 +59,18 @@ def _by_distance(rough: Array, rows: Rows, size: int, rng: Generator) -> Rows:
     potential = Seeds(rows, rough, rows.precision_for(len(rough))).potential
     distortion = potential.total() / rows.total_weight
     rows.split(partial(potential.lift, distortion or 1, False), LIFT_CYCLES)
-    indices, counts = np.unique(potential.draw(rng.random(size)), return_counts=True)
+    indices, counts = _draw(potential, rng.random(size), rows.threads)
     return rows.subset(indices, counts * (potential.total() / potential.squares[indices] / size))
+
+
+def _draw(potential: Potential, luck: Array, threads: int) -> tuple[Array, Array]:
+    """Rows drawn by their potential, and how often each was."""
+
+    def task(start: int, stop: int) -> tuple[Array, Array]:
+        return np.unique(potential.draw(luck[start:stop], start, len(luck)), return_counts=True)
+
+    ranges = _parallel.ranges(
+        len(luck), min(len(luck) // DRAWS_PER_TASK, _parallel.MOST_FIXED_TASKS)
+    )
+    indices, counts = map(np.concatenate, zip(*_parallel.run(task, ranges, threads), strict=True))
+    return indices, counts

@@ -7,7 +7,8 @@ import pytest
 import reference
 from numpy.testing import assert_array_equal
 
-from fastkm import KMeans, kmeans_plusplus
+from fastkm import KMeans, _kernels, kmeans_plusplus
+from fastkm._data import as_rows
 
 
 @pytest.mark.parametrize("k", [1, 2, 37, 131])
@@ -83,3 +84,12 @@ def test_a_callable_init_gets_the_rows_k_and_a_random_state(rng):
 def test_a_bad_count_is_named(params):
     with pytest.raises(ValueError, match=next(iter(params))):
         kmeans_plusplus(np.eye(3), **{"n_clusters": 2, **params})
+
+
+def test_draws_in_parts_equal_the_draws_in_one_go(build, rng):
+    weights = rng.integers(3, size=5000) * (np.arange(5000) % 1000 < 700)
+    potential = _kernels.active.Potential(as_rows(rng.random((5000, 2)), weights, 1).kernel)
+    potential.lift(1, True, 0, 5000)
+    luck = rng.random(900)
+    parts = [potential.draw(luck[first : first + 300], first, 900) for first in (0, 300, 600)]
+    assert np.concatenate(parts).tolist() == potential.draw(luck).tolist()

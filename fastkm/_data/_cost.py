@@ -4,7 +4,7 @@ from .. import _kernels
 from .._types import Array
 
 BYTES, SINGLE, DOUBLE = range(3)
-LOOSENING = 3  # one row's bounds
+LOOSENING = 6  # one row's bounds
 PYTHON = 15_000  # around one pass
 FEWEST_BYTE_COLUMNS = 24  # below this, scaling the integer products costs what they save
 CLOSE_CALLS = 150  # what bytes typically add to a row

@@ -104,6 +104,8 @@ class Rows(Source):
     ) -> list[T]:
         """Run ``task(start, stop)`` over all rows."""
         n = self.n
+        if n * (row_cycles + worst) < _parallel.SHORTEST_TASK:  # saves a microsecond
+            return [task(0, n)]
         return _parallel.split(task, n, n * row_cycles, self.threads, step, n * worst)
 
     def take(self, indices: Array) -> Array:

@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 MOVES_PER_STRIPE = 64  # for each cluster: fewer spreads sums over more threads, and merges more
 MOST_STRIPES = 128
+SCATTER_COST = 4  # of a move, which misses the cache and changes two clusters, over adding a row
 
 
 def update_sums(rows: Rows, labels: Labels, tally: Tally, k: int, moved: int) -> None:
@@ -47,7 +48,7 @@ def start_with_sums(
 
 def follow(rows: Rows, labels: Labels, tally: Tally, k: int, moved: int) -> None:
     """Within a stripe, threads share out the clusters."""
-    cycles = moved * _cost.exact(rows.width)
+    cycles = moved * _cost.exact(rows.width) * (1 if moved == rows.n else SCATTER_COST)
     if cycles < 2 * _parallel.SHORTEST_TASK:
         labels.follow(tally, tally.table, 0, rows.n, 0, k)
         return

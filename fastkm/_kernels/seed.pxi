@@ -74,14 +74,17 @@ cdef class Potential(Arena):
         require_finite(potential < INFINITY)
         return potential
 
-    def draw(self, luck):
-        """Cut weight x D² into equal steps, and draw the row that lies `luck[i]` into step i."""
+    def draw(self, luck, Py_ssize_t first=0, Py_ssize_t steps=0):
+        """Cut weight x D² into equal steps, and draw the row that lies `luck[i]` into step i.
+
+        Given the number of `steps`, `luck` covers only some of them, from `first` on.
+        """
         cdef const double* phase = <double*>address(luck)
         cdef Py_ssize_t count = len(luck)
         drawn = empty(count, np.intp)
         cdef Py_ssize_t* out = <Py_ssize_t*>address(drawn)
         cdef Py_ssize_t b, i, last, found = 0
-        cdef double step = self.total() / count, before = 0, reached, mass
+        cdef double step = self.total() / (steps or count), before = -first * step, reached, mass
         with nogil:
             last = 0
             for b in range(round_up(self.n, BLOCK) // BLOCK):
