@@ -61,3 +61,10 @@ def test_the_palette_keeps_the_photograph_within_a_few_levels():
     assert before > 50_000
     assert after == 64
     assert 0 < error < 8
+
+
+def test_the_vector_index_finds_most_neighbours_in_a_few_lists():
+    searches = re.findall(r"finds (\d+)% .* in (\S+)%", output_of("vector_index.py"))
+    recall, scanned = map(float, searches[-1])
+    assert recall > 90
+    assert scanned < 10
