@@ -9,7 +9,7 @@ from fastkm import KMeans
 
 rng = np.random.default_rng(0)
 topics = rng.normal(size=(300, 64))
-vectors = topics[rng.integers(300, size=50_200)] + rng.normal(scale=1.5, size=(50_200, 64))
+vectors = topics[rng.integers(300, size=50_200)] + rng.normal(scale=1.2, size=(50_200, 64))
 vectors = (vectors * rng.lognormal(size=(50_200, 1))).astype(np.float32)
 queries, vectors = vectors[:200], vectors[200:]
 

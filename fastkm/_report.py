@@ -9,6 +9,8 @@ import numpy as np
 
 from ._data import refuse_dask
 from ._data._frames import as_frame
+from ._data._sparse import as_csr
+from ._data._validate import is_sparse
 from ._protocol import not_fitted
 from ._table import Table, number, plain, shown_rows
 from ._types import Array
@@ -71,6 +73,8 @@ def summary(model: KMeans, X: Any) -> Summary:
     if not hasattr(model, "cluster_centers_"):
         raise not_fitted(model)
     refuse_dask(X, "summary", "pass X.compute(), or group its rows by labels_ in Dask")
+    if is_sparse(X):
+        return _sparse_summary(model, as_csr(X))
     n, names, columns = _numeric_columns(X)
     labels = _labels(model, X, n)
     sizes = np.bincount(labels, minlength=len(model.cluster_centers_))
@@ -86,6 +90,24 @@ def summary(model: KMeans, X: Any) -> Summary:
         minima[used, j] = np.fmin.reduceat(values, starts)
         maxima[used, j] = np.fmax.reduceat(values, starts)
     return Summary(names, sizes, sizes / n, means, minima, maxima)
+
+
+def _sparse_summary(model: KMeans, csr: Any) -> Summary:
+    """The same from the stored values alone. Every other entry counts as zero."""
+    (n, d), k = csr.shape, len(model.cluster_centers_)
+    labels = _labels(model, csr, n)
+    sizes = np.bincount(labels, minlength=k)
+    cells = np.repeat(labels * np.int64(d), np.diff(csr.indptr)) + csr.indices
+    values, known = csr.data.astype(np.float64), ~np.isnan(csr.data)
+    zeros = np.repeat(sizes, d) - np.bincount(cells, minlength=k * d)
+    counts = zeros + np.bincount(cells[known], minlength=k * d)
+    minima, maxima = np.tile(np.where(zeros, 0, np.nan), (2, 1))
+    with np.errstate(invalid="ignore"):
+        means = np.bincount(cells[known], values[known], k * d) / counts
+    np.fmin.at(minima, cells, values)
+    np.fmax.at(maxima, cells, values)
+    figures = (figure.reshape(k, d) for figure in (means, minima, maxima))
+    return Summary([f"x{j}" for j in range(d)], sizes, sizes / n, *figures)
 
 
 def _labels(model: KMeans, X: Any, n: int) -> Array:
@@ -122,7 +144,7 @@ def _numeric_columns(X: Any) -> tuple[int, list[str], Iterable[Array]]:
     array = X if isinstance(X, np.ma.MaskedArray) else np.asarray(X)
     if array.ndim != 2 or array.dtype.kind not in "fiub":
         raise ValueError(
-            "summary needs a data frame or a dense 2-D array of numbers, but X is a "
+            "summary needs a data frame or a 2-D array of numbers, but X is a "
             f"{type(X).__name__} that reads as shape {array.shape} and type {array.dtype}."
         )
     return len(array), [f"x{j}" for j in range(array.shape[1])], array.T

@@ -109,10 +109,12 @@ def test_lengths_change_nothing_even_where_their_squares_overflow(form, build, r
 
 
 @forms
-def test_the_least_and_greatest_floats_have_directions(form):
-    X = np.array([[5e-324, 0], [0, 1e-310], [1.7e308, 1e308], [1e308, 1.7e308]])
+def test_extreme_rows_have_directions_unless_one_over_their_length_overflows(form):
+    X = np.array([[1e-308, 0], [0, 1e-308], [1.7e308, 1e308], [1e308, 1.7e308]])
     model = KMeans.from_centers(np.eye(2), metric="cosine")
     assert model.predict(form(X)).tolist() == [0, 1, 0, 1]
+    with pytest.raises(ValueError, match="too small to scale in row 1"):
+        model.predict(form(np.array([[1, 0], [5e-324, 0]])))
 
 
 @forms

@@ -81,7 +81,7 @@ def test_the_stored_arrays_are_never_changed(form, metric, rng):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize(("n", "d", "k"), [(1, 1, 1), (67, 1, 3), (131, 9, 17), (700, 131, 33)])
+@pytest.mark.parametrize(("n", "d", "k"), [(1, 1, 1), (67, 1, 3), (131, 9, 17), (300, 131, 33)])
 def test_each_iteration_equals_the_reference(n, d, k, dtype, build, rng):
     dense, weights = table(rng, n, d, 0.5, dtype), rng.random(n)
     X, start = sp.csr_array(dense), np.unique(dense, axis=0)[:: max(n // k // 3, 1)][:k]

@@ -102,7 +102,7 @@ class Chunk:
 
     def _survey(self, values: Any) -> Facts:
         rows = self._open(values)
-        facts = Facts(rows.n, None, rows.subset(np.zeros(1, np.intp)).array, rows.n, rows.n)
+        facts = Facts(rows.n, None, rows.subset(rows.first_index()).array, rows.n, rows.n)
         if (weights := rows.weights) is None:
             return facts
         return facts._replace(

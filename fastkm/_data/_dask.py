@@ -35,7 +35,7 @@ class Survey(NamedTuple):
     graph: dict[Any, Any]
     keys: list[tuple[Any, Any]]  # of each `Chunk`, and of its values
     facts: list[Facts]
-    head: Rows  # the first row
+    head: Rows  # one row
 
 
 class DaskRows(Source):
@@ -90,7 +90,12 @@ class DaskRows(Source):
         used = [i for i, facts in enumerate(found) if facts.n]
         _validate.require_table((len(used), self.d), "X")
         _validate.check_heaviest(max(found[i].heaviest for i in used))
-        head = local_rows(found[used[0]].first, None, self.threads, self.unit)
+        head = local_rows(
+            max((found[i] for i in used), key=attrgetter("weight")).first,
+            None,
+            self.threads,
+            self.unit,
+        )
         pairs = [(keys[i], values[i]) for i in used]
         return Survey(graph | dict(chunks.dask), pairs, [found[i] for i in used], head)
 

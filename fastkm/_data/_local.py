@@ -7,8 +7,8 @@ import numpy as np
 
 from ._dense import DenseRows
 from ._rows import Rows
-from ._sparse import SparseRows, as_csr, is_sparse
-from ._validate import as_matrix, as_weights
+from ._sparse import SparseRows, as_csr
+from ._validate import as_matrix, as_weights, is_sparse
 
 
 def local_rows(X: Any, sample_weight: Any, threads: int, unit: bool, whole: bool = True) -> Rows:

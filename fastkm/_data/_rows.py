@@ -87,7 +87,10 @@ class Rows(Source):
         return float(weights.sum() ** 2 / (weights @ weights))
 
     def first(self) -> Array:
-        return self.take(np.zeros(1, np.intp))
+        return self.take(self.first_index())
+
+    def first_index(self) -> Array:
+        return np.array([0 if self.factors is None else (self.factors != 0).argmax()], np.intp)
 
     def local(self) -> Rows:
         return self
@@ -155,6 +158,8 @@ class Rows(Source):
         """What scales each row to length one. A zero row has no direction, so it gets no weight."""
         factors = np.empty(self.n)
         self.split(partial(_kernels.active.unit_factors, source, factors), _cost.exact(self.width))
+        if factors.max() == np.inf:
+            raise ValueError(f"X is too small to scale in row {factors.argmax()}: rescale it.")
         if not factors.all():
             self.weights = (factors != 0) * (1.0 if self.weights is None else self.weights)
         return factors

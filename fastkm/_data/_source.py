@@ -64,7 +64,7 @@ class Source(ABC):
 
     @abstractmethod
     def first(self) -> Array:
-        """The first row, as a centre."""
+        """A row that can be a centre: with `unit`, one that is not zero."""
 
     @abstractmethod
     def local(self) -> Rows:

@@ -13,16 +13,13 @@ from .._types import Array
 from . import _convert, _cost, _validate
 from ._dense import DenseRows
 from ._rows import Rows
+from ._validate import is_sparse
 
 if TYPE_CHECKING:
     from .._kernels._baseline import Screen
 
 MOST_COLUMNS = 2**31 - 1
 SCATTER_COST = 4  # a stored value costs about as much as this many dense ones
-
-
-def is_sparse(X: Any) -> bool:
-    return hasattr(type(X), "tocsr")
 
 
 def as_csr(X: Any) -> Any:
@@ -32,14 +29,14 @@ def as_csr(X: Any) -> Any:
     if X.shape[1] > MOST_COLUMNS:
         raise ValueError(f"X has {X.shape[1]} columns, and the limit is {MOST_COLUMNS}.")
     csr = X.tocsr()
-    values = _convert.readable(csr.data[:, None], _convert.Origin("X", csr=csr), threads=1)
-    values = np.ascontiguousarray(values, _validate.center_type(values)).ravel()
-    csr = type(csr)((values, csr.indices, csr.indptr), shape=X.shape)
+    csr = type(csr)((csr.data, csr.indices, csr.indptr), shape=X.shape)  # checks may change it
     csr.check_format(full_check=True)
-    if not csr.has_canonical_format:
+    if not csr.has_canonical_format:  # summed in X's own type, as `toarray` does
         csr = csr.copy()
         csr.sum_duplicates()
-    return csr
+    values = _convert.readable(csr.data[:, None], _convert.Origin("X", csr=csr), threads=1)
+    values = np.ascontiguousarray(values, _validate.center_type(values)).ravel()
+    return type(csr)((values, csr.indices, csr.indptr), shape=X.shape)
 
 
 class SparseRows(Rows):

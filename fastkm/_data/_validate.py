@@ -19,6 +19,10 @@ CHECKED_VALUES = 1 << 20  # looked at in one go, when searching for a bad one
 LARGEST_FILE_COPY = 1 << 30  # bytes that a memmap is loaded into without being asked
 
 
+def is_sparse(X: Any) -> bool:
+    return hasattr(type(X), "tocsr")
+
+
 def is_dask(X: Any) -> bool:
     """Whether X is a Dask array, without importing Dask."""
     return type(X) is not np.ndarray and hasattr(type(X), "numblocks")
@@ -58,7 +62,7 @@ def as_matrix(X: Any, name: str = "X", threads: int = 1) -> Array:
 
 def as_centers(centers: Any, name: str, dtype: Any = None) -> Array:
     """A finite, contiguous float copy."""
-    array = as_matrix(centers, name)
+    array = as_matrix(centers.toarray() if is_sparse(centers) else centers, name)
     dtype = dtype or center_type(array)
     largest = LARGEST_VALUE if dtype is np.float64 else LARGEST_SINGLE
     if not _kernels.active.magnitude(array) <= largest:
