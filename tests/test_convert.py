@@ -6,7 +6,8 @@ import scipy.sparse
 from numpy.testing import assert_array_equal
 
 from fastkm import KMeans
-from fastkm._data import _validate, as_matrix
+from fastkm._data import _validate
+from fastkm._data._validate import as_matrix
 
 
 @pytest.mark.parametrize("dtype", ["i2", "u2", "i4", "u4", ">i4"])
