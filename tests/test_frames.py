@@ -12,7 +12,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fastkm import KMeans, sweep
-from fastkm._data import _frames, as_matrix
+from fastkm._data import _frames
+from fastkm._data._validate import as_matrix
 
 ROWS = np.random.default_rng(0).random((60, 3))
 COLUMNS = dict(zip("abc", ROWS.T, strict=True))
