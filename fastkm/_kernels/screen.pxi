@@ -53,6 +53,7 @@ cdef struct Scoring:
     float relative_residual
     Center* terms  # one more than there are centres: the last pads groups and never wins
     char* vectors  # -2 c, or the codes of c
+    uint32_t* slots  # for sparse rows: see `transpose_centers`
     Py_ssize_t stride
     float* floats  # beside codes: c, zero-padded
     int32_t* everyone  # 0, 1, ..., K
@@ -130,7 +131,8 @@ cdef class Screen(Arena):
         s.tiny = 1e-300 if precision == DOUBLE else 1e-30
         if s.data.x.starts != NULL:
             s.stride = round_up(n, DOUBLE_LANES) * sizeof(double)
-            s.vectors = <char*>self.take(d * s.stride)
+            s.vectors = <char*>self.take((d + 1) * s.stride)
+            s.slots = <uint32_t*>self.take(d * (s.stride // VECTOR_BYTES) * sizeof(uint32_t))
             s.centers.compact = <Entries*>self.take(n * sizeof(Entries))
             self.entries = <char*>self.take(n * 16 * s.data.longest)
         else:

@@ -66,15 +66,21 @@ cdef double distance(const Scoring* s, Py_ssize_t i, Py_ssize_t k) noexcept nogi
 
 
 cdef void transpose_centers(Scoring* s, Py_ssize_t first, char* spare) noexcept nogil:
-    """Write a vector's worth of centres, times -2, as [column][centre]; note their norms."""
+    """Write a vector's worth of centres, times -2, as [slot][centre]; note their norms.
+
+    `slots` is [column][vector]. Most words are in few clusters, so all zero vectors share slot 0.
+    """
     cdef Vector[double] block[FLOAT_LANES]
     cdef Vector[double] squares = broadcast(<double>0), zero = squares
     cdef Py_ssize_t count = min(<Py_ssize_t>DOUBLE_LANES, s.centers.n - first), a, j, lane
     cdef Entries* compact = s.centers.compact + first
     cdef double column[DOUBLE_LANES]
-    cdef double* out
+    cdef char* out = s.vectors + first * sizeof(double)
+    cdef uint32_t* slots = s.slots + first // DOUBLE_LANES
+    cdef Py_ssize_t stride = s.stride, used = 0
     cdef Matrix centers = s.centers
     cdef uint64_t nonzero, short_enough = first_bits(count)
+    store(<double*>out, zero)
     for a in range(count):  # a centre as sparse as a row keeps its entries too, for `merge`
         compact[a] = Entries(spare, <int32_t*>(spare + 8 * s.data.longest), 0, 1, False)
         spare += 16 * s.data.longest
@@ -84,9 +90,11 @@ cdef void transpose_centers(Scoring* s, Py_ssize_t first, char* spare) noexcept 
         transpose(<Vector[double]*>block)
         for lane in range(min(<Py_ssize_t>DOUBLE_LANES, centers.d - j)):
             squares = squares + block[lane] * block[lane]
-            out = <double*>(s.vectors + (j + lane) * s.stride) + first
-            store(out, block[lane] * broadcast(<double>-2))
-            nonzero = short_enough & (less_bits(zero, block[lane]) | less_bits(block[lane], zero))
+            nonzero = less_bits(zero, block[lane]) | less_bits(block[lane], zero)
+            store(<double*>(out + (used + 1) * stride), block[lane] * broadcast(<double>-2))
+            used += nonzero != 0
+            slots[(j + lane) * (stride // VECTOR_BYTES)] = used * (nonzero != 0)
+            nonzero &= short_enough
             store(<double*>column, block[lane])
             while nonzero:
                 a = lowest_bit(nonzero)
@@ -106,22 +114,26 @@ cdef void transpose_centers(Scoring* s, Py_ssize_t first, char* spare) noexcept 
 cdef double sparse_dots(const Scoring* s, Py_ssize_t i, double* out) noexcept nogil:
     """Write -2 x·c for row i and every centre; return |x|²."""
     cdef Entries x = entries_of(&s.data.x, i)
-    cdef Py_ssize_t n = s.centers.n, p, k
-    cdef const double* column
+    cdef Py_ssize_t stride = s.stride, count = stride // VECTOR_BYTES, p, v
+    cdef const char* vectors = s.vectors
+    cdef const uint32_t* slots
+    cdef Vector[double] part
     cdef double square = 0, value
-    memset(out, 0, s.stride)
+    memset(out, 0, stride)
     for p in range(x.count):
-        value, column = value_at(&x, p), <double*>(s.vectors + x.columns[p] * s.stride)
+        value, slots = value_at(&x, p), s.slots + x.columns[p] * count
         square += value * value
-        for k from 0 <= k < n by DOUBLE_LANES:
-            store(out + k, multiply_add(broadcast(value), load(column + k), load(out + k)))
+        for v in range(count):
+            part = load(<double*>(vectors + slots[v] * stride) + v * DOUBLE_LANES)
+            part = multiply_add(broadcast(value), part, load(out + v * DOUBLE_LANES))
+            store(out + v * DOUBLE_LANES, part)
     return square
 
 
 cdef void score_sparse(Tile* t) noexcept nogil:
     """Centres lie in the lanes here, and a transposition brings the rows back into them."""
     cdef const Scoring* s = t.s
-    cdef Py_ssize_t width = s.stride // 8, v, r, k, p
+    cdef Py_ssize_t width = s.stride // 8, count = s.stride // VECTOR_BYTES, v, r, k, p
     cdef double* dots = <double*>t.columns
     cdef Vector[double] block[FLOAT_LANES]
     cdef Entries coming
@@ -129,7 +141,7 @@ cdef void score_sparse(Tile* t) noexcept nogil:
         for r in range(v * DOUBLE_LANES, (v + 1) * DOUBLE_LANES):
             coming = entries_of(&s.data.x, t.rows[min(r + 1, t.size - 1)])
             for p in range(min(coming.count, 32)):
-                prefetch_bytes(s.vectors + coming.columns[p] * s.stride, min(s.stride, 2 * LINE))
+                prefetch_bytes(<char*>(s.slots + coming.columns[p] * count), min(4 * count, LINE))
             t.square[r] = sparse_dots(s, t.rows[r], dots + r % DOUBLE_LANES * width)
         for k from 0 <= k < s.centers.n by DOUBLE_LANES:
             for r in range(<Py_ssize_t>DOUBLE_LANES):
