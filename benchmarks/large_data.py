@@ -106,7 +106,7 @@ def spread(client: Any, X: np.ndarray, chunk_rows: int) -> Any:
         rows = X[start : start + chunk_rows]
         held = client.scatter(rows, workers=workers[i % len(workers)], hash=False)
         blocks.append(da.from_delayed(held, rows.shape, rows.dtype))
-    return da.concatenate(blocks).persist()
+    return da.concatenate(blocks).map_blocks(np.copy).persist()  # as if the workers had read it
 
 
 def over_seeds(make: Callable[..., Any], rows: Any, X: np.ndarray, seeds: int) -> Result:
@@ -117,7 +117,7 @@ def over_seeds(make: Callable[..., Any], rows: Any, X: np.ndarray, seeds: int) -
 
 
 def workers(options: argparse.Namespace) -> None:
-    """Dask worker processes beside fastkm's own threads."""
+    """Dask worker processes beside fastkm's own threads, for at most 20 iterations."""
     heading(
         f"{options.rows:,} x {COLUMNS_OF_X} {options.dtype}, K={K}",
         "Threads, ms",
@@ -131,7 +131,7 @@ def workers(options: argparse.Namespace) -> None:
             rows = spread(client, X, options.chunk_rows)
             KMeans(K, algorithm="fast").fit(rows)  # the workers import fastkm
             textbook = {"init": data.starting_centers(X, K), "max_iter": 20, "tol": 0}
-            for name, params in ("default fit", {}), ("20 iterations", textbook):
+            for name, params in ("auto", {"max_iter": 20}), ("given centres", textbook):
                 make = partial(KMeans, K, **params)
                 ours, theirs = (over_seeds(make, each, X, options.seeds) for each in (X, rows))
                 ms, relative, _, worse = theirs.cells(ours)
@@ -181,7 +181,7 @@ def main() -> None:
     options[memmap].add_argument("--cap", type=float, default=2, help="in GiB")
     options[memmap].add_argument("--folder", type=Path, help="for the file, which is deleted")
     options[dask_ml].add_argument("--kind", choices=KINDS, default=KINDS[0])
-    for run, rows, seeds in (workers, 20_000_000, 3), (dask_ml, 2_000_000, 1):
+    for run, rows, seeds in (workers, 20_000_000, 1), (dask_ml, 2_000_000, 1):
         options[run].add_argument("--rows", type=int, default=rows)
         options[run].add_argument("--chunk-rows", type=int, default=CHUNK_ROWS)
         options[run].add_argument("--dtype", choices=["float32", "float64"], default="float32")

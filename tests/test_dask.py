@@ -195,7 +195,7 @@ def test_what_workers_remember_and_the_order_of_tasks_change_no_bit(skipper, rng
     monkeypatch.setattr(_chunk.Share, "__init__", lambda *a: built.append(1) or build(*a))
     params = {"n_clusters": 20, "algorithm": "lloyd", "max_iter": 6, "random_state": 0}
     kept = KMeans(**params).fit(chunked(X))
-    assert len(built) <= 2 * 3  # once a chunk, and once more after renumbering
+    assert len(built) == 3  # once a chunk
     with dask.config.set(scheduler="threads", num_workers=3):
         forgotten = KMeans(**params).fit(chunked(X).map_blocks(np.copy))
     assert len(built) >= 3 * 7

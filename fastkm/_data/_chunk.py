@@ -48,6 +48,12 @@ class Share(Partition):
         self._blank = _kernels.active.Tally(rows.kernel, anchors)
         super().__init__(rows, centers)
 
+    def reorder(self, order: Array) -> int:
+        self.anchors = self.anchors[order]
+        self._blank = _kernels.active.Tally(self.rows.kernel, self.anchors)
+        self._table = np.reshape(self._table, (len(order), -1))[order].ravel()
+        return super().reorder(order)
+
     def _start(self, task: Callable[..., Any]) -> list[Any]:
         self.tally = self._blank  # a first pass may sum the rows as it goes
         return super()._start(task)
@@ -97,6 +103,12 @@ class Chunk:
     def keep(self, share: Share) -> None:
         self._kept["share"] = share
 
+    def report(self, share: Share) -> Array:
+        """What the share's last pass did to the sums, and last how many rows it moved."""
+        result = np.append(share.changes, share.moved)
+        self.keep(share)
+        return result
+
     def _open(self, values: Any) -> Rows:
         return local_rows(values, self.weights, 1, self.unit, whole=False)
 
@@ -122,19 +134,23 @@ def run(task: Callable[[Chunk, Rows], T], chunk: Chunk, values: Any) -> T:
 
 
 def start(centers: Array, anchors: Array, chunk: Chunk, rows: Rows) -> Array:
-    """The sums of all rows, and last their number."""
+    """Report the sums of all rows."""
     share = Share(rows, centers, anchors)
-    chunk.keep(share)
-    return np.append(share.changes, share.moved)
+    return chunk.report(share)
 
 
 def move(before: Array, centers: Array, anchors: Array, chunk: Chunk, rows: Rows) -> Array:
-    """How the sums change as the centres move, and last how many rows change cluster."""
+    """Report how the sums change as the centres move."""
     share = chunk.share(rows, before, anchors)
     share.move(centers)
-    result = np.append(share.changes, share.moved)
-    chunk.keep(share)
-    return result
+    return chunk.report(share)
+
+
+def reorder(centers: Array, order: Array, anchors: Array, chunk: Chunk, rows: Rows) -> Array:
+    """The same, as the clusters are renumbered and tied rows change sides."""
+    share = chunk.share(rows, centers, anchors)
+    share.reorder(order)
+    return chunk.report(share)
 
 
 def farthest(

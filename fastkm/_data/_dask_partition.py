@@ -23,6 +23,7 @@ class DaskPartition:
 
     centers: Array
     tally: Tally
+    _anchors: Array  # that all chunks take their sums about
 
     def __init__(self, rows: Source, centers: Array) -> None:
         assert isinstance(rows, DaskRows)
@@ -45,18 +46,14 @@ class DaskPartition:
 
     def move(self, centers: Array) -> int:
         changes = self.rows.add_up(partial(_chunk.move, self.centers, centers, self._anchors))
-        self.centers, self.moved = centers, int(changes[-1])
-        self.tally.table[:] += changes[:-1]
-        if self.tally.review():
-            self._start(centers)
-        return self.moved
+        return self._follow(centers, changes)
 
     def reorder(self, order: Array) -> int:
-        """Tied rows only go to lower numbers, so the sizes show whether any did."""
-        sizes = self.tally.sizes[order]
-        self._start(self.centers[order])
-        self.moved = int(np.abs(self.tally.sizes - sizes).sum()) // 2
-        return self.moved
+        changes = self.rows.add_up(partial(_chunk.reorder, self.centers, order, self._anchors))
+        parent, self._anchors = self.tally, self._anchors[order]
+        self.tally = _kernels.active.Tally(self.rows.survey.head.kernel, self._anchors)
+        self.tally.inherit(parent, order)
+        return self._follow(self.centers[order], changes)
 
     def farthest(self, count: int) -> Array:
         found = self.rows.each(partial(_chunk.farthest, self.centers, self._anchors, count))
@@ -64,6 +61,13 @@ class DaskPartition:
         order = np.argsort(-squares, kind="stable")
         firsts = np.sort(np.unique(clusters[order], return_index=True)[1])
         return np.asarray(values[order[firsts[:count]]])
+
+    def _follow(self, centers: Array, changes: Array) -> int:
+        self.centers, self.moved = centers, int(changes[-1])
+        self.tally.table[:] += changes[:-1]
+        if self.tally.review():
+            self._start(centers)
+        return self.moved
 
     def _start(self, centers: Array) -> None:
         """Sum all rows about the centres or, where that loses their digits, about their means."""
