@@ -74,7 +74,7 @@ def summary(model: KMeans, X: Any) -> Summary:
         raise not_fitted(model)
     refuse_dask(X, "summary", "pass X.compute(), or group its rows by labels_ in Dask")
     if is_sparse(X):
-        return _sparse_summary(model, as_csr(X))
+        return _sparse_summary(model, as_csr(X, threads=1))
     n, names, columns = _numeric_columns(X)
     labels = _labels(model, X, n)
     sizes = np.bincount(labels, minlength=len(model.cluster_centers_))

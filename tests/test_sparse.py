@@ -230,3 +230,23 @@ def test_summary_and_plot_read_sparse_rows(rng):
         assert_allclose(figure, expected, atol=1e-12)
     plots = [model.plot(rows, Figure().subplots()) for rows in (X, dense)]
     assert_allclose(*(ax.collections[0].get_offsets() for ax in plots))
+
+
+@pytest.mark.parametrize("index", [np.int32, np.int64])
+@pytest.mark.parametrize(
+    ("name", "place", "value"),
+    [("indices", 0, -1), ("indices", -1, 37), ("indptr", 200, 10**6), ("indptr", 200, -1)],
+)
+def test_indices_out_of_bounds_are_refused(name, place, value, index, rng):
+    X = sp.csr_array(table(rng))
+    X.indices, X.indptr = X.indices.astype(index), X.indptr.astype(index)
+    getattr(X, name)[place] = value
+    with pytest.raises(ValueError, match="ind"):
+        KMeans(2).fit(X)
+
+
+@pytest.mark.parametrize("k", [3, 16, 25, 57, 110])
+def test_any_number_of_centres_fills_the_vectors(k, build, rng):
+    X, centers = table(rng), rng.normal(size=(k, 37))
+    labels = KMeans.from_centers(centers).predict(sp.csr_array(X))
+    assert_array_equal(labels, reference.nearest(X, centers))

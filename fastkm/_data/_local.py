@@ -14,7 +14,9 @@ from ._validate import as_matrix, as_weights, is_sparse
 def local_rows(X: Any, sample_weight: Any, threads: int, unit: bool, whole: bool = True) -> Rows:
     """Checked rows. Unless they are the `whole` table, their weights may all be zero."""
     kind, array = (
-        (SparseRows, as_csr(X)) if is_sparse(X) else (DenseRows, as_matrix(X, threads=threads))
+        (SparseRows, as_csr(X, threads))
+        if is_sparse(X)
+        else (DenseRows, as_matrix(X, threads=threads))
     )
     return kind(array, as_weights(sample_weight, array.shape[0], whole), threads, unit)
 

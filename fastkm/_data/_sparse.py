@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _kernels
+from .. import _kernels, _parallel
 from .._types import Array
 from . import _convert, _cost, _validate
 from ._dense import DenseRows
@@ -22,7 +22,7 @@ MOST_COLUMNS = 2**31 - 1
 SCATTER_COST = 4  # a stored value costs about as much as this many dense ones
 
 
-def as_csr(X: Any) -> Any:
+def as_csr(X: Any, threads: int) -> Any:
     """Float rows with sorted, distinct columns. They share X's arrays where those will do."""
     if X.ndim != 2 or 0 in X.shape or X.dtype.kind not in "fiub":
         _validate.as_matrix(np.broadcast_to(np.zeros((), X.dtype), X.shape))  # raises the reason
@@ -30,13 +30,23 @@ def as_csr(X: Any) -> Any:
         raise ValueError(f"X has {X.shape[1]} columns, and the limit is {MOST_COLUMNS}.")
     csr = X.tocsr()
     csr = type(csr)((csr.data, csr.indices, csr.indptr), shape=X.shape)  # checks may change it
-    csr.check_format(full_check=True)
-    if not csr.has_canonical_format:  # summed in X's own type, as `toarray` does
-        csr = csr.copy()
-        csr.sum_duplicates()
-    values = _convert.readable(csr.data[:, None], _convert.Origin("X", csr=csr), threads=1)
+    if not _is_canonical(csr, threads):
+        csr.check_format(full_check=True)
+        if not csr.has_canonical_format:  # summed in X's own type, as `toarray` does
+            csr = csr.copy()
+            csr.sum_duplicates()
+    values = _convert.readable(csr.data[:, None], _convert.Origin("X", csr=csr), threads)
     values = np.ascontiguousarray(values, _validate.center_type(values)).ravel()
     return type(csr)((values, csr.indices, csr.indptr), shape=X.shape)
+
+
+def _is_canonical(csr: Any, threads: int) -> bool:
+    """SciPy's checks take three passes on one thread, so this vouches for the usual case."""
+    if csr.indices.dtype != np.int32:
+        return False
+    columns, starts = np.ascontiguousarray(csr.indices), np.ascontiguousarray(csr.indptr, np.int32)
+    check = partial(_kernels.active.columns_ascend, columns, starts, csr.shape[1])
+    return all(_parallel.split(check, csr.shape[0], csr.nnz + 10 * csr.shape[0], threads))
 
 
 class SparseRows(Rows):

@@ -4,6 +4,9 @@
 # Below this share of |x|² + |c|², a distance from dot products has lost too many digits.
 cdef double CANCELLED = 1e-4
 
+cdef enum:
+    DOT_VECTORS = 6  # of centres, whose sums stay in registers over a row
+
 
 cdef inline double value_at(const Entries* row, Py_ssize_t p) noexcept nogil:
     return row.factor * ((<float*>row.values)[p] if row.single else (<double*>row.values)[p])
@@ -111,23 +114,43 @@ cdef void transpose_centers(Scoring* s, Py_ssize_t first, char* spare) noexcept 
         s.terms[first + a].square = s.terms[first + a].full_square = column[a]
 
 
+cdef inline double some_dots(
+    const Scoring* s, const Entries* x, Py_ssize_t first, Py_ssize_t count, double* out
+) noexcept nogil:
+    """Write -2 x·c for `count` vectors of centres, from vector `first` on; return |x|²."""
+    cdef Vector[double] sums[DOT_VECTORS]
+    cdef const char* vectors = s.vectors + first * VECTOR_BYTES
+    cdef const uint32_t* slots
+    cdef double square = 0, value
+    cdef Py_ssize_t stride = s.stride, p, v
+    for v in range(count):
+        sums[v] = broadcast(<double>0)
+    for p in range(x.count):
+        value, slots = value_at(x, p), s.slots + x.columns[p] * (stride // VECTOR_BYTES) + first
+        square += value * value
+        for v in range(count):
+            sums[v] = multiply_add(
+                broadcast(value),
+                load(<double*>(vectors + slots[v] * stride) + v * DOUBLE_LANES),
+                sums[v],
+            )
+    for v in range(count):
+        store(out + (first + v) * DOUBLE_LANES, sums[v])
+    return square
+
+
 cdef double sparse_dots(const Scoring* s, Py_ssize_t i, double* out) noexcept nogil:
     """Write -2 x·c for row i and every centre; return |x|²."""
     cdef Entries x = entries_of(&s.data.x, i)
-    cdef Py_ssize_t stride = s.stride, count = stride // VECTOR_BYTES, p, v
-    cdef const char* vectors = s.vectors
-    cdef const uint32_t* slots
-    cdef Vector[double] part
-    cdef double square = 0, value
-    memset(out, 0, stride)
-    for p in range(x.count):
-        value, slots = value_at(&x, p), s.slots + x.columns[p] * count
-        square += value * value
-        for v in range(count):
-            part = load(<double*>(vectors + slots[v] * stride) + v * DOUBLE_LANES)
-            part = multiply_add(broadcast(value), part, load(out + v * DOUBLE_LANES))
-            store(out + v * DOUBLE_LANES, part)
-    return square
+    cdef Py_ssize_t v = 0, count = s.stride // VECTOR_BYTES
+    cdef double square = 0
+    while v + DOT_VECTORS <= count:
+        square = some_dots(s, &x, v, DOT_VECTORS, out)
+        v += DOT_VECTORS
+    while v + 2 <= count:
+        square = some_dots(s, &x, v, 2, out)
+        v += 2
+    return some_dots(s, &x, v, 1, out) if v < count else square
 
 
 cdef void score_sparse(Tile* t) noexcept nogil:
@@ -182,3 +205,18 @@ def sparse_distances(Screen screen, array, Py_ssize_t start, Py_ssize_t stop):
                     require_finite(square < INFINITY)
                 row[k] = sqrt(square)
             write_row(&out, i, row)
+
+
+def columns_ascend(columns, starts, Py_ssize_t width, Py_ssize_t start, Py_ssize_t stop):
+    """Whether a range of CSR rows, with int32 indices, lies in bounds and in strict order."""
+    cdef const int32_t* column = <int32_t*>address(columns)
+    cdef const int32_t* first = <int32_t*>address(starts)
+    cdef Py_ssize_t size = len(columns), i = start, p, faults = 0
+    with nogil:
+        while i < stop and 0 <= first[i] <= first[i + 1] <= size and not faults:
+            if first[i] < first[i + 1]:
+                faults = column[first[i]] < 0 or column[first[i + 1] - 1] >= width
+            for p in range(first[i] + 1, first[i + 1]):
+                faults += column[p - 1] >= column[p]
+            i += 1
+    return i == stop and not faults
