@@ -123,12 +123,13 @@ def _labels(model: KMeans, X: Any, n: int) -> Array:
                 "For other units, first fit KMeans(k, init=model.cluster_centers_) on those rows."
             )
         return labels
-    if len(model.labels_) != n:
+    labels = np.asarray(model.labels_)  # they may be lazy
+    if len(labels) != n:
         raise ValueError(
-            f"X has {n} rows, but the model was fitted on {len(model.labels_)}: summary needs "
+            f"X has {n} rows, but the model was fitted on {len(labels)}: summary needs "
             "the training rows, in the same order."
         )
-    return np.asarray(model.labels_)
+    return labels
 
 
 def _numeric_columns(X: Any) -> tuple[int, list[str], Iterable[Array]]:

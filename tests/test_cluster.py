@@ -2,6 +2,8 @@
 
 import os
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import dask
 import dask.array as da
@@ -59,6 +61,14 @@ def test_workers_give_what_one_process_gives_to_the_bit(spread, X, algorithm, me
     assert_array_equal(model.cluster_centers_, alone.cluster_centers_)
     assert model.inertia_ == alone.inertia_
     assert_array_equal(model.labels_.compute(), model.predict(X))
+
+
+def test_a_pool_of_processes_without_a_cluster_gives_the_same_bits(X):
+    local, model = da.from_array(X, (15_000, 4)), KMeans(4, random_state=0)
+    alone = in_this_process(lambda: model.fit(local).cluster_centers_)
+    pool = ProcessPoolExecutor(1, get_context("spawn"))
+    with pool, dask.config.set(scheduler="processes", pool=pool):
+        assert_array_equal(model.fit(local).cluster_centers_, alone)
 
 
 def test_a_sweep_and_its_models_take_chunks_of_unknown_length(spread, X):

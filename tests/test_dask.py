@@ -282,6 +282,12 @@ def test_what_needs_all_rows_in_one_place_is_refused(rng):
             call(X)
 
 
+def test_a_summary_of_computed_rows_uses_the_lazy_labels(rng):
+    X = blobs(rng)
+    model = KMeans(3, random_state=0).fit(unknown(X))
+    assert_array_equal(model.summary(X).sizes, model.cluster_sizes_)
+
+
 def test_a_plot_shows_a_sample(rng):
     from matplotlib.figure import Figure
 
