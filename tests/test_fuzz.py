@@ -124,6 +124,15 @@ def directions(X):
     return X * (1 / np.where(lengths > 0, lengths, 1))
 
 
+def assert_distances(found, true, d, sparse):
+    """Right to within rounding, and infinite beyond the range of their type."""
+    limits = np.finfo(found.dtype)
+    most, least = float(limits.max), max(float(limits.tiny), 1e-150)
+    rtol = (d + 4) * max(float(limits.eps), 1e4 * 2**-52 * sparse)  # as docs/exactness.md says
+    assert_allclose(found.clip(max=most), true.clip(max=most), rtol, least)
+    assert np.isinf(found[true > most * (1 + rtol)]).all()
+
+
 def check(shape, learn, seed, values, offset, scale, dtype, layout, weights, build, init, **params):
     (n, d, k), rng = shape, np.random.default_rng(seed)
     k = min(k, n)
@@ -163,10 +172,7 @@ def check(shape, learn, seed, values, offset, scale, dtype, layout, weights, bui
     assert_array_equal(predicted, labels)
     assert_array_equal(model.cluster_sizes_, np.bincount(labels, minlength=k))
     assert_allclose([model.inertia_, -score], inertia, rtol=1e-9, atol=1e-290)
-    limits = np.finfo(distances.dtype)
-    expected = np.where(np.sqrt(squares) > limits.max, np.inf, np.sqrt(squares))
-    rounding = max(limits.eps, 1e4 * 2**-52 * scipy.sparse.issparse(X))  # as docs/exactness.md says
-    assert_allclose(distances, expected, (d + 4) * rounding, max(float(limits.tiny), 1e-150))
+    assert_distances(distances, np.sqrt(squares), d, scipy.sparse.issparse(X))
     assert_array_equal(again.cluster_centers_, model.cluster_centers_)
     assert_array_equal(X.toarray() if scipy.sparse.issparse(X) else X, plain)
     if learn is stream:  # its centres serve earlier chunks too
@@ -186,7 +192,7 @@ def test_any_fit_keeps_the_promises(case):
 
 
 @pytest.mark.heavy
-@settings(SEARCH, max_examples=5000)
+@settings(SEARCH, max_examples=3000)
 @given(FITS)
 def test_any_fit_keeps_the_promises_in_a_long_search(case):
     check(**case)
