@@ -8,6 +8,8 @@ from typing import NamedTuple
 from ._lloyd import StoppingRule
 
 FEWEST_SAMPLED = 1024
+# Up to so many columns, rows are cheap and optima close, so a share may be this many a cluster.
+NARROW, NARROW_ROWS = 4, 1024
 MANY_OPTIMA = 8  # clusters, from which a small table gets the search's extra cycles in full
 OVERSHOOT = 1.6  # gains most in the first few iterations; it would slow the last ones
 
@@ -22,8 +24,10 @@ class Effort(NamedTuple):
     trials: int | None = None  # for each seed
     margin: float = 2  # by which plain clusters end the search; settling wins back half of a loss
 
-    def sample_size(self, n: int, k: int) -> int:
+    def sample_size(self, n: int, k: int, d: float = math.inf) -> int:
         fewest, most = self.rows_per_cluster
+        if d <= NARROW:
+            most = max(most, NARROW_ROWS)
         return max(min(int(self.share * n), most * k), fewest * k, FEWEST_SAMPLED)
 
     def budget(self, one_pass: float, k: int) -> float:
@@ -32,7 +36,7 @@ class Effort(NamedTuple):
 
 EFFORTS = {
     "fast": Effort(0, (20, 20), 0.3, 0, 1, StoppingRule(2, 1e-3, stride=1.8), trials=3),
-    "auto": Effort(1 / 4, (48, 512), 12, 3e6, 6, StoppingRule(5, 1e-4, stride=OVERSHOOT)),
+    "auto": Effort(1 / 4, (48, 512), 12, 2.4e6, 6, StoppingRule(5, 1e-4, stride=OVERSHOOT)),
     "best": Effort(1 / 2, (512, 4096), 100, 1e9, 200, StoppingRule(30, 1e-5), margin=math.inf),
 }
 

@@ -99,6 +99,7 @@ cdef class Polisher(Arena):
     cdef const Data* data
     cdef Matrix means
     cdef int32_t* labels
+    cdef int32_t* rivals  # the cluster that each row would move to
     cdef double* weights
     cdef tuple owners
 
@@ -111,36 +112,41 @@ cdef class Polisher(Arena):
     def run(self):
         """Try every row, then the close ones until none moves; return whether any did."""
         cdef Py_ssize_t* watched = <Py_ssize_t*>self.take(self.data.x.n * sizeof(Py_ssize_t))
-        cdef Py_ssize_t i, count = 0, moves = 0, before = 0, rounds = 0
+        cdef Py_ssize_t i, p, count = 0, moves = 0, before = 0, rounds = 0
         cdef double ratio
+        self.rivals = <int32_t*>self.take(self.data.x.n * sizeof(int32_t))
+        pad(&self.means, self)
         with nogil:
             for i in range(self.data.x.n):
-                ratio = self.try_row(i)
+                ratio = self.try_row(i, 0, self.means.n)
                 watched[count] = i
                 count += ratio < WATCHED
                 moves += ratio < 1
             while moves > before and rounds < MOST_ROUNDS:
                 before, rounds = moves, rounds + 1
-                for i in range(count):
-                    moves += self.try_row(watched[i]) < 1
+                for p in range(count):
+                    i = watched[p]
+                    moves += self.try_row(i, self.rivals[i], self.rivals[i] + 1) < 1
+        memcpy(address(self.owners[2]), self.means.data, self.means.n * self.means.stride)
         return moves > 0
 
-    cdef double try_row(self, Py_ssize_t i) noexcept nogil:
-        """Make the row's best move if it pays; return its cost over its gain."""
+    cdef double try_row(self, Py_ssize_t i, Py_ssize_t low, Py_ssize_t high) noexcept nogil:
+        """Make the row's best move to clusters low..high if it pays; return cost over gain."""
         cdef Py_ssize_t own = self.labels[i], best = own, k
         cdef double w = weight_of(self.data, i), rest = self.weights[own] - w
         cdef double cost, least = INFINITY
         if not (w > 0 and rest > 1e-6 * w):
             return INFINITY
         cdef double gain = exact(&self.data.x, i, &self.means, own) * self.weights[own] / rest
-        for k in range(self.means.n):
+        for k in range(low, high):
             cost = exact(&self.data.x, i, &self.means, k) * self.weights[k] / (self.weights[k] + w)
             if cost < least and k != own:
                 best, least = k, cost
+        self.rivals[i] = best
         if least / gain * (1 + 1e-9) < 1:
             self.add(own, i, -w)
             self.add(best, i, w)
-            self.labels[i] = best
+            self.labels[i], self.rivals[i] = best, own
         return least / gain * (1 + 1e-9)
 
     cdef void add(self, Py_ssize_t k, Py_ssize_t i, double weight) noexcept nogil:
