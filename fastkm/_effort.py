@@ -24,9 +24,9 @@ class Effort(NamedTuple):
     trials: int | None = None  # for each seed
     margin: float = 2  # by which plain clusters end the search; settling wins back half of a loss
 
-    def sample_size(self, n: int, k: int, d: float = math.inf) -> int:
+    def sample_size(self, n: int, k: int, narrow: bool = False) -> int:
         fewest, most = self.rows_per_cluster
-        if d <= NARROW:
+        if narrow:
             most = max(most, NARROW_ROWS)
         return max(min(int(self.share * n), most * k), fewest * k, FEWEST_SAMPLED)
 

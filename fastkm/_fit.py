@@ -98,7 +98,8 @@ def _textbook(rows: Source, settings: Settings, rng: Generator, progress: Progre
 
 def _search(rows: Source, settings: Settings, rng: Generator, progress: Progress) -> Solution:
     """Search on a summary of the rows, then converge on all of them."""
-    size = _effort.EFFORTS[settings.algorithm].sample_size(rows.n, settings.k, rows.d)
+    narrow = rows.d <= _effort.NARROW and isinstance(rows, Rows)  # others would have to travel
+    size = _effort.EFFORTS[settings.algorithm].sample_size(rows.n, settings.k, narrow)
     partition = _explore(rows, summary(rows, size, settings.k, rng), settings, rng, progress)
     if partition.rows is rows:
         return _finish(partition, settings, progress)
