@@ -70,6 +70,7 @@ setup(
             "wraparound": False,
             "cdivision": True,
             "auto_pickle": False,
+            "binding": False,  # built-in methods are called faster, under the limited API
             "freethreading_compatible": True,
         },
     ),

@@ -17,6 +17,8 @@ from libcpp.vector cimport vector
 
 from .simd cimport *
 
+from functools import partial
+
 import numpy as np
 
 include "memory.pxi"

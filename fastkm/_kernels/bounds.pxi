@@ -31,12 +31,13 @@ cdef class Bounds(Arena):
         """
         cdef Arena arena = Arena()
         cdef Tile* t = new_tile(arena, &screen.s)
-        cdef Queue* queue = NULL
+        cdef Queue queue
+        cdef bint summing = tally is not None
         cdef Labels labels = self.labels
         cdef Py_ssize_t i, block, end
         cdef Sums sums
-        if tally is not None:
-            sums, queue = tally.sums, <Queue*>arena.take(sizeof(Queue))
+        if summing:
+            sums = tally.sums
             sums.table = <double*>address(table)
         with nogil:
             for block from start <= block < stop by BLOCK:
@@ -50,25 +51,25 @@ cdef class Bounds(Arena):
                     i += t.count
                 memset(labels.previous + block, -1, BLOCK * sizeof(int32_t))
                 labels.moved[block // BLOCK] = first_bits(end - block)
-                if queue != NULL:
-                    labels.queue_moves(queue, block, end)
-                    labels.follow_any(queue, &sums, 0, tally.k)
+                if summing:
+                    labels.queue_moves(&queue, block, end)
+                    labels.follow_any(&queue, &sums, 0, tally.k)
                     labels.moved[block // BLOCK] = 0
-        moved = stop - start if queue == NULL else 0
+        moved = 0 if summing else stop - start
         return moved, t.rows_scored, t.pairs_scored, t.exact_calls
 
     def scan(self, Screen screen, Plan plan, Py_ssize_t start, Py_ssize_t stop):
         """Relabel a range. Return the rows moved, rows scored, pairs scored and exact distances."""
         cdef Arena arena = Arena()
         cdef Tile* t = new_tile(arena, &screen.s)
-        cdef Queue* queue = <Queue*>arena.take(sizeof(Queue))
+        cdef Queue queue
         cdef Py_ssize_t done, moved = 0
         queue.count = 0
         with nogil:
             self.labels.clear_moves(start, stop)
             while start < stop:
                 while start < stop and queue.count < SEGMENT // 2:
-                    push(queue, start, self.loosen(plan, start))
+                    push(&queue, start, self.loosen(plan, start))
                     start += BLOCK
                 done = 0
                 while queue.count - done > (2 * t.size if start < stop else 0):

@@ -7,7 +7,6 @@ cdef enum:
     CACHED_BYTES = 3 << 18  # of centres, that a core's cache is likely to keep
     BATCH = 4  # centres measured at once
 
-cdef object int32 = np.dtype(np.int32)
 cdef object ndarray = np.ndarray
 cdef size_t resume = 0  # the centres read last are still in cache, so the next row starts with them
 

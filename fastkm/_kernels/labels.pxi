@@ -85,16 +85,15 @@ cdef class Labels(Arena):
         self, Tally tally, table, Py_ssize_t start, Py_ssize_t stop, int32_t low, int32_t high
     ):
         """Add the moves of a range of rows, into and out of clusters low..high, to `table`."""
-        cdef Arena arena = Arena()
-        cdef Queue* queue = <Queue*>arena.take(sizeof(Queue))
+        cdef Queue queue
         cdef Sums sums = tally.sums
         sums.table = <double*>address(table)
         with nogil:
             while start < stop:
-                start = self.queue_moves(queue, start, stop)
+                start = self.queue_moves(&queue, start, stop)
                 if high - low < tally.k:
-                    self.keep_within(queue, low, high)
-                self.follow_any(queue, &sums, low, high)
+                    self.keep_within(&queue, low, high)
+                self.follow_any(&queue, &sums, low, high)
 
     cdef Py_ssize_t queue_moves(
         self, Queue* queue, Py_ssize_t start, Py_ssize_t stop

@@ -6,7 +6,7 @@ cdef enum:
     CHUNK = 896  # small buffers share a chunk that malloc serves from its fastest cache
     LARGE = 1 << 20  # from here NumPy allocates, because it asks for huge pages
 
-cdef object empty = np.empty
+cdef object empty = np.empty, int32 = np.dtype(np.int32), int64 = np.dtype(np.int64)
 
 
 cdef inline Py_ssize_t round_up(Py_ssize_t size, Py_ssize_t step) noexcept nogil:

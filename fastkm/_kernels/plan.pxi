@@ -24,7 +24,7 @@ cdef inline bint same_row(const Matrix* a, const Matrix* b, Py_ssize_t k) noexce
 
 
 @cython.final
-cdef class Plan(Arena):
+cdef class Plan(Clusterwise):
     """The shifts from `before` to `centers`. Rows of `before` that are NaN are new centres."""
 
     cdef Matrix before, centers
@@ -38,11 +38,11 @@ cdef class Plan(Arena):
     def __init__(self, before, centers, Tally tally):
         cdef Py_ssize_t n = tally.k, k
         self.before, self.centers = matrix_of(before), matrix_of(centers)
-        self.owner, self.tally = centers, tally
+        self.owner, self.tally, self.rows = centers, tally, tally.rows
         self.drifts = <float*>self.zeros(n * sizeof(float))
         self.shifts = <Shift*>self.zeros((n + 1) * sizeof(Shift))
         self.order = <Drift*>self.take((n + 1) * sizeof(Drift))
-        tally.rows.over_clusters(self._measure, n)
+        self.over_clusters(n)
         for k in range(n):
             self.shifts[k].drift = self.drifts[k]
             self.order[k].first, self.order[k].second = -self.drifts[k], k
@@ -51,16 +51,16 @@ cdef class Plan(Arena):
         self.order[n].first, self.order[n].second = 0, n
         self.shifts[n].drift = INFINITY  # for rows whose centre was removed
 
-    def _measure(self, Py_ssize_t start, Py_ssize_t stop):
+    cdef int work(self, int step, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
         cdef Py_ssize_t k
         cdef double square
-        with nogil:
-            for k in range(start, stop):
-                square = exact(&self.before, k, &self.centers, k)
-                if square == 0 and same_row(&self.before, &self.centers, k):
-                    self.drifts[k] = 0
-                else:
-                    self.drifts[k] = above(square) if square >= 0 else INFINITY
+        for k in range(start, stop):
+            square = exact(&self.before, k, &self.centers, k)
+            if square == 0 and same_row(&self.before, &self.centers, k):
+                self.drifts[k] = 0
+            else:
+                self.drifts[k] = above(square) if square >= 0 else INFINITY
+        return 0
 
     def survey(self, Py_ssize_t start, Py_ssize_t stop):
         """Find the decay and the horizon of a range of clusters."""

@@ -1,6 +1,7 @@
 # The rows to cluster, their weights, and the origin that the screens measure from.
 
 cdef enum:
+    BRIEF_VALUES = 1 << 12  # fewer coordinates than this are not worth releasing the GIL for
     SHARED_VALUES = 1 << 16  # fewer coordinates than this are not worth a call to `spread`
     ORIGIN_ROWS = 243  # at most; more would centre the rows only a little better
 
@@ -98,13 +99,6 @@ cdef class Rows(Arena):
             for j in range(data.x.d):
                 data.short_origin[j] = <float>data.origin[j]
 
-    cdef over_clusters(self, task, Py_ssize_t k):
-        """Run ``task(start, stop)`` over k clusters, at a cost of about a cycle a coordinate."""
-        if self.spread is None or k * self.data.x.d < SHARED_VALUES:
-            task(0, k)
-        else:
-            self.spread(task, k, k * self.data.x.d, step=DOUBLE_LANES)
-
     def gather(self, indices, array, Py_ssize_t start, Py_ssize_t stop):
         """Copy the rows `indices[start:stop]` to those places in `array`."""
         cdef const Matrix* x = &self.data.x
@@ -115,6 +109,30 @@ cdef class Rows(Arena):
             for p in range(start, stop):
                 prefetch_row(x, rows[min(p + ahead, stop - 1)])
                 memcpy(out + p * size, x.data + rows[p] * x.stride, size)
+
+
+cdef class Clusterwise(Arena):
+    """Has steps that cost about a cycle for each coordinate of each cluster."""
+
+    cdef Rows rows
+
+    cdef int work(self, int step, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+        """Do a step for a range of clusters. Subclasses say what their steps are."""
+        with gil:
+            raise NotImplementedError()
+
+    def _task(self, int step, Py_ssize_t start, Py_ssize_t stop):
+        with nogil:
+            self.work(step, start, stop)
+
+    cdef over_clusters(self, Py_ssize_t k, int step=0):
+        cdef Py_ssize_t values = k * self.rows.data.x.d
+        if values < BRIEF_VALUES:
+            self.work(step, 0, k)
+        elif self.rows.spread is None or values < SHARED_VALUES:
+            self._task(step, 0, k)
+        else:
+            self.rows.spread(partial(self._task, step), k, values, step=DOUBLE_LANES)
 
 
 def unit_factors(array, factors, Py_ssize_t start, Py_ssize_t stop):

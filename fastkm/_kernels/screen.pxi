@@ -81,11 +81,10 @@ cdef inline void prepare_bytes(Scoring* s, Py_ssize_t k) noexcept nogil:
 
 
 @cython.final
-cdef class Screen(Arena):
+cdef class Screen(Clusterwise):
     """Centres ready to be scored against `rows`, in at least the given precision."""
 
     cdef Scoring s
-    cdef Rows rows
     cdef tuple owners
     cdef char* entries  # of the compact centres
 
@@ -142,25 +141,25 @@ cdef class Screen(Arena):
             memset(s.vectors + n * s.stride, 0, s.stride)
         if precision == BYTES:
             s.floats = <float*>self.take(n * padded(&s.centers) * sizeof(float))
-        self.rows.over_clusters(self._prepare, n)
+        self.over_clusters(n)
         for k in range(n):
             most = max(most, s.terms[k].full_square) if s.terms[k].full_square >= 0 else INFINITY
         return most
 
-    def _prepare(self, Py_ssize_t start, Py_ssize_t stop):
+    cdef int work(self, int step, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
         cdef Scoring* s = &self.s
         cdef Py_ssize_t k
-        with nogil:
-            for k in range(start, stop):
-                if s.data.x.starts != NULL:
-                    if k % DOUBLE_LANES == 0:
-                        transpose_centers(s, k, self.entries + k * 16 * s.data.longest)
-                elif s.precision == BYTES:
-                    prepare_bytes(s, k)
-                elif s.precision == SINGLE:
-                    prepare_floats(s, k, <float*>(s.vectors + k * s.stride))
-                else:
-                    prepare_floats(s, k, <double*>(s.vectors + k * s.stride))
+        for k in range(start, stop):
+            if s.data.x.starts != NULL:
+                if k % DOUBLE_LANES == 0:
+                    transpose_centers(s, k, self.entries + k * 16 * s.data.longest)
+            elif s.precision == BYTES:
+                prepare_bytes(s, k)
+            elif s.precision == SINGLE:
+                prepare_floats(s, k, <float*>(s.vectors + k * s.stride))
+            else:
+                prepare_floats(s, k, <double*>(s.vectors + k * s.stride))
+        return 0
 
     @property
     def precision(self):

@@ -13,6 +13,11 @@ cdef enum:  # what follows the sums of w (x - anchor) in a cluster's line of the
     LEFT_SQUARE
     STATS = 8
 
+cdef enum:  # a tally's steps
+    REVIEW
+    MEANS
+    INERTIA
+
 cdef double WEAR = 4096  # lower keeps more digits (12 bits go here), and sums afresh more often
 
 cdef struct Sums:
@@ -80,10 +85,9 @@ cdef inline Vector[double] mean_gap(
 
 
 @cython.final
-cdef class Tally(Arena):
+cdef class Tally(Clusterwise):
     """Running sums for clusters that start empty, anchored at `centers`."""
 
-    cdef Rows rows
     cdef Sums sums
     cdef Py_ssize_t k, d
     cdef bint sparse  # then the anchors stay at zero
@@ -122,18 +126,23 @@ cdef class Tally(Arena):
     def review(self):
         """Bring errors and `n_empty` up to date. Clear and re-anchor the worn; return how many."""
         cdef Py_ssize_t k, n_worn = 0
-        self.rows.over_clusters(self._review, self.k)
+        self.over_clusters(self.k, REVIEW)
         self.n_empty = 0
         for k in range(self.k):
             n_worn += self.worn[k]
             self.n_empty += is_empty(stats_of(&self.sums, k)) and not self.worn[k]
         return n_worn
 
-    def _review(self, Py_ssize_t start, Py_ssize_t stop):
+    cdef int work(self, int step, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+        cdef vector[double] mean
         cdef Py_ssize_t k
-        with nogil:
-            for k in range(start, stop):
+        mean.resize(self.sums.width if step == MEANS else 0)
+        for k in range(start, stop):
+            if step == REVIEW:
                 self.worn[k] = self.review_cluster(k)
+            else:
+                self.parts[k] = self.move(k, mean.data()) if step == MEANS else self.inertia_of(k)
+        return 0
 
     cdef bint review_cluster(self, Py_ssize_t k) except -1 nogil:
         cdef double* line = line_of(&self.sums, k)
@@ -164,23 +173,19 @@ cdef class Tally(Arena):
         """Move each centre `stride` of the way to its mean; return them and the squared shift."""
         moved = empty(centers.shape, centers.dtype)
         self.given, self.moved, self.stride = matrix_of(centers), matrix_of(moved), stride
-        self.rows.over_clusters(self._means, self.k)
+        self.over_clusters(self.k, MEANS)
         return moved, self.sum_of_parts()
 
-    def _means(self, Py_ssize_t start, Py_ssize_t stop):
-        cdef Arena arena = Arena()
-        cdef double* mean = <double*>arena.take(self.sums.width * sizeof(double))
-        cdef Py_ssize_t k
-        with nogil:
-            for k in range(start, stop):
-                if self.find_mean(k, mean):
-                    write_row(&self.moved, k, mean)
-                else:
-                    memcpy(
-                        <char*>self.moved.data + k * self.moved.stride,
-                        self.given.data + k * self.given.stride, self.d * self.given.itemsize,
-                    )
-                self.parts[k] = exact(&self.given, k, &self.moved, k)
+    cdef double move(self, Py_ssize_t k, double* mean) noexcept nogil:
+        """Write centre k's new place; return its squared shift."""
+        if self.find_mean(k, mean):
+            write_row(&self.moved, k, mean)
+        else:
+            memcpy(
+                <char*>self.moved.data + k * self.moved.stride,
+                self.given.data + k * self.given.stride, self.d * self.given.itemsize,
+            )
+        return exact(&self.given, k, &self.moved, k)
 
     cdef bint find_mean(self, Py_ssize_t k, double* mean) noexcept nogil:
         """Return False where there is none."""
@@ -206,25 +211,22 @@ cdef class Tally(Arena):
         cdef Py_ssize_t k
         cdef double squares = 0
         self.given = matrix_of(centers)
-        self.rows.over_clusters(self._inertia, self.k)
+        self.over_clusters(self.k, INERTIA)
         cdef double inertia = self.sum_of_parts()
         require_finite(inertia < INFINITY)
         for k in range(self.k if self.sparse else 0):
             squares += stats_of(&self.sums, k)[SQUARE]
         return inertia if squares <= WEAR * inertia else None
 
-    def _inertia(self, Py_ssize_t start, Py_ssize_t stop):
-        cdef Vector[double] gap, squares
-        cdef Py_ssize_t k, j
-        with nogil:
-            for k in range(start, stop):
-                squares = broadcast(<double>0)
-                if not is_empty(stats_of(&self.sums, k)):
-                    for j from 0 <= j < self.d by DOUBLE_LANES:
-                        gap = mean_gap(&self.sums, k, j, read_doubles(&self.given, k, j))
-                        gap = leading(gap, self.d - j)
-                        squares = multiply_add(gap, gap, squares)
-                self.parts[k] = self.errors[k] + stats_of(&self.sums, k)[WEIGHT] * total(squares)
+    cdef double inertia_of(self, Py_ssize_t k) noexcept nogil:
+        cdef Vector[double] gap, squares = broadcast(<double>0)
+        cdef Py_ssize_t j
+        if not is_empty(stats_of(&self.sums, k)):
+            for j from 0 <= j < self.d by DOUBLE_LANES:
+                gap = mean_gap(&self.sums, k, j, read_doubles(&self.given, k, j))
+                gap = leading(gap, self.d - j)
+                squares = multiply_add(gap, gap, squares)
+        return self.errors[k] + stats_of(&self.sums, k)[WEIGHT] * total(squares)
 
     cdef double sum_of_parts(self) noexcept:
         cdef double summed = 0
@@ -257,16 +259,18 @@ cdef class Tally(Arena):
         require_finite(within / weight + between < INFINITY)
         return max(within / weight + between, 0) / self.d
 
-    cdef column(self, Py_ssize_t stat):
-        return self.table[self.sums.width + stat::self.sums.width + STATS]
-
     @property
     def sizes(self):
-        return self.column(COUNT).astype(np.int64)
+        sizes = empty(self.k, int64)
+        cdef int64_t* size = <int64_t*>address(sizes)
+        cdef Py_ssize_t k
+        for k in range(self.k):
+            size[k] = <int64_t>stats_of(&self.sums, k)[COUNT]
+        return sizes
 
     @property
     def weights(self):
-        return self.column(WEIGHT).copy()
+        return self.table[self.sums.width + WEIGHT::self.sums.width + STATS].copy()
 
     @property
     def cluster_errors(self):
