@@ -161,19 +161,42 @@ cdef class Potential(Arena):
 
 
 cdef int absorb_tile(Tile* t, double* squares, floating _) except -1 nogil:
-    cdef uint64_t close = judge(t, _), far = 0, todo
+    cdef uint64_t close = judge(t, _), far = 0
     cdef Py_ssize_t r
     bound_below(t, <floating*>t.best)
     for r in range(t.count):
         far |= <uint64_t>(squares[r] < <double>t.lower[r] * t.lower[r]) << r
     if close & ~far:
         require_finite(decide(t, close & ~far, _))
-    todo = first_bits(t.count) & ~far
+    lower_squares(t, first_bits(t.count) & ~far, squares)
+    return 0
+
+
+cdef void lower_squares(const Tile* t, uint64_t todo, double* squares) noexcept nogil:
+    """Measure some of a range's rows. For narrow ones, a call would cost more than the sum."""
+    cdef const Matrix* x = &t.s.data.x
+    cdef const Matrix* c = &t.s.centers
+    cdef Py_ssize_t last = t.rows[t.count - 1], r
+    cdef bint dense = x.starts == NULL
+    if dense and is_plain(x, last, FLOAT32) and is_plain(c, c.n - 1, FLOAT32):
+        lower_plain(t, todo, squares, as_plain(x, FLOAT32), as_plain(c, FLOAT32))
+    elif dense and is_plain(x, last, FLOAT64) and is_plain(c, c.n - 1, FLOAT64):
+        lower_plain(t, todo, squares, as_plain(x, FLOAT64), as_plain(c, FLOAT64))
+    else:
+        while todo:
+            r = lowest_bit(todo)
+            todo &= todo - 1
+            squares[r] = min(squares[r], distance(t.s, t.rows[r], t.labels[r]))
+
+
+cdef inline void lower_plain(
+    const Tile* t, uint64_t todo, double* squares, Matrix x, Matrix centers
+) noexcept nogil:
+    cdef Py_ssize_t r
     while todo:
         r = lowest_bit(todo)
         todo &= todo - 1
-        squares[r] = min(squares[r], distance(t.s, t.rows[r], t.labels[r]))
-    return 0
+        squares[r] = min(squares[r], formula(&x, t.rows[r], &centers, t.labels[r]))
 
 
 cdef void add_gains(Tile* t, const double* squares, floating* sums) noexcept nogil:
