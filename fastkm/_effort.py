@@ -41,12 +41,13 @@ EFFORTS = {
 }
 
 # What "fast" does after its search, or for many centres in place of it.
-TRAINING = StoppingRule(6, 1e-4, stride=1.9)
-TRAINING_ROWS = (224, 4096)  # for each cluster: the fewest, and the most that a large table gets
+TRAINING = StoppingRule(7, 1e-4, stride=1.9)
+TRAINING_ROWS = (176, 224, 4096)  # for each cluster: the fewest if narrow, if wide, and the most
 FEWEST_FOR_TWO_LEVELS = 512
 TWO_LEVEL_ROWS = 96
 
 
-def training_size(n: int, k: int) -> int:
-    fewest, most = TRAINING_ROWS
-    return min(max(n // 128, fewest * k), most * k)
+def training_size(n: int, k: int, d: int = 0) -> int:
+    """Wide rows get more: their excess comes from the sample's noise, not from a poor optimum."""
+    narrow, wide, most = TRAINING_ROWS
+    return min(max(n // 128, min(narrow + d // 8, wide) * k), most * k)

@@ -117,7 +117,7 @@ def _fast(rows: Source, settings: Settings, rng: Generator, progress: Progress) 
         partition = _explore(rows, part, settings, rng, progress)
         if part is rows:
             return _finish(partition, settings, progress)
-        part = sample(rows, _effort.training_size(rows.n, k), rng)
+        part = sample(rows, _effort.training_size(rows.n, k, rows.d), rng)
         partition = Partition(part, partition.centers)
         lloyd(partition, stop)
         centers = partition.tally.means(partition.centers)[0]
