@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 from . import _fit, _kernels, _plot, _report, _stream
 from ._data import Source, as_centers, as_rows, as_source, refuse_dask
 from ._data._frames import check_init_names, column_names
+from ._data._validate import check_spread
 from ._protocol import Estimator, check_names, not_fitted, warn_convergence
 from ._settings import Settings, thread_count
 from ._types import Array
@@ -123,6 +124,8 @@ class KMeans(Estimator):
     def from_centers(cls, centers: Any, **params: Any) -> Self:
         """Return a model that predicts, transforms and scores with a copy of `centers`."""
         array = as_centers(centers, "centers")
+        if params.get("metric") != "cosine":  # there only their directions count
+            check_spread(array, 1, "The centres")
         model = cls(len(array), **params)
         model.cluster_centers_, model.n_features_in_ = array, array.shape[1]
         if (names := column_names(centers)) is not None:

@@ -96,3 +96,8 @@ def test_spare_centres_of_a_cosine_sweep_have_length_one(seed):
             X, [1, 2, 9], metric="cosine", sample_weight=np.arange(9) < 2, random_state=0
         )
     assert_allclose(np.linalg.norm(result[9].cluster_centers_, axis=1), 1)
+
+
+def test_centres_too_close_to_square_are_refused():
+    with pytest.raises(ValueError, match="centres differ by 1e-170"):
+        KMeans.from_centers([[0], [1e-170]])

@@ -106,6 +106,7 @@ def test_nan_is_refused_in_a_large_fit_even_at_weight_zero(algorithm, rng):
         (spoiled(ROWS.astype(object), 6, 2, "1.5"), "row 6, column 2"),
         (spoiled(ROWS.astype(object), 6, 2, None), "row 6, column 2"),
         (spoiled(np.ma.array(ROWS), 6, 2, np.ma.masked), "masked entry in row 6, column 2"),
+        (list(spoiled(np.ma.array(ROWS), 6, 2, np.ma.masked)), "masked entry in row 6, column 2"),
         (spoiled(ROWS, 6, 2, 1e200), "too large.*row 6, column 2"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

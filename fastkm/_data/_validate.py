@@ -121,15 +121,21 @@ def explain_not_finite(array: Array, name: str = "X") -> ValueError:
     )
 
 
-def check_spread(array: Array, weight: float) -> None:
+def check_spread(array: Array, weight: float, what: str = "X's rows") -> None:
     """Refuse rows that differ, but by so little that their weighted squared distances underflow."""
     spread = (array.max(axis=0).astype(np.float64) - array.min(axis=0)).max()
     if 0 < spread < (SMALLEST_SQUARE / weight) ** 0.5:
-        raise ValueError(f"X's rows differ by {spread:.3g}, too little to square: rescale them.")
+        raise ValueError(f"{what} differ by {spread:.3g}, too little to square: rescale them.")
+
+
+def _is_masked_type(kind: type) -> bool:
+    return issubclass(kind, np.ndarray) and hasattr(kind, "mask")
 
 
 def _unmasked(values: Any, name: str) -> Array:
     mask = getattr(values, "_mask", False) if isinstance(values, np.ndarray) else False
+    if isinstance(values, list | tuple) and any(map(_is_masked_type, set(map(type, values)))):
+        mask = np.ma.getmask(np.ma.array(values))  # np.asarray would drop the rows' masks
     if np.any(mask):
         place = ", column ".join(map(str, np.argwhere(mask)[0]))
         raise ValueError(f"{name} has a masked entry in row {place}.")
