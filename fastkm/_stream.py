@@ -15,6 +15,7 @@ import numpy as np
 
 from . import _fit
 from ._data import Partition, Rows, as_rows
+from ._data._local import stack
 from ._lloyd import Outcome, StoppingRule, lloyd
 from ._sampling import summary
 from ._search import DEPTH, LARGEST_DEPTH, breathe
@@ -79,7 +80,7 @@ def begin(rows: Rows, settings: Settings) -> Stream:
     rows.require(1)
     rng = generator(settings.random_state)
     if rows.n < k:  # the twins part once there are rows for them
-        rows.inertia(rows.take(np.zeros(1, np.intp)))  # refuses what is not finite
+        rows.inertia(rows.first())  # refuses what is not finite
         return _empty(np.resize(rows.take(rows.draw(rows.n, rng)), (k, rows.d)), rng)
     part = rows if callable(init) else summary(rows, _size(settings) // 2, k, rng)
     quick = "fast" if settings.algorithm == "auto" and not callable(init) else settings.algorithm
@@ -323,11 +324,7 @@ def _heirs(before: Array, after: Array, k: int) -> Array:
 
 def _join(blocks: tuple[Block, ...], d: int) -> Block:
     values, weights, owners = zip(*blocks, strict=True)
-    if any(isinstance(part, tuple) for part in values):
-        sparse = import_module("scipy.sparse")
-        joined = _plain(sparse.vstack([sparse.csr_array(_matrix(v, d)) for v in values], "csr"))
-    else:
-        joined = np.concatenate(values)
+    joined = _plain(stack([_matrix(part, d) for part in values]))
     return joined, np.concatenate(weights), np.concatenate(owners)
 
 

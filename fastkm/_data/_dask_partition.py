@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from functools import partial
 
 import numpy as np
 
@@ -12,17 +11,13 @@ from .._types import Array
 from . import _chunk
 from ._dask import DaskRows
 from ._dense import DenseRows
-from ._source import Source
-
-if TYPE_CHECKING:
-    from .._kernels._baseline import Tally
+from ._source import Assignment, Source
 
 
-class DaskPartition:
+class DaskPartition(Assignment):
     """Does what `Partition` does for the Lloyd loop. A move is one round of tasks."""
 
-    centers: Array
-    tally: Tally
+    rows: DaskRows
     _anchors: Array  # that all chunks take their sums about
 
     def __init__(self, rows: Source, centers: Array) -> None:
@@ -34,15 +29,6 @@ class DaskPartition:
     @property
     def labels(self) -> Array:
         return self.rows.labels(self.centers)
-
-    @property
-    def inertia(self) -> float:
-        inertia = self.tally.inertia(self.centers)
-        return self.rows.inertia(self.centers) if inertia is None else inertia
-
-    @cached_property
-    def variance(self) -> float:
-        return self.tally.variance(self.inertia)
 
     def move(self, centers: Array) -> int:
         changes = self.rows.add_up(partial(_chunk.move, self.centers, centers, self._anchors))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +13,7 @@ from .. import _kernels, _parallel
 from .._types import Array
 from . import _cost
 from ._rows import Rows
+from ._source import Assignment
 from ._sums import start_with_sums, update_sums
 from ._teams import form_teams
 
@@ -23,13 +24,13 @@ SETTLED = 0.35  # share of rows moved by a pass, below which teams would stay to
 SCATTERED = 2.0  # moves per row after which teams are formed anew
 
 
-class Partition:
+class Partition(Assignment):
     """Every row labelled with its nearest centre, and each cluster's sums.
 
     `moved` counts the rows that the last pass moved, and `work` estimates the cycles spent.
     """
 
-    moved: int
+    rows: Rows
     _small: bool
     _cycles: float  # for each row, in a typical pass
     _fixed_cycles: float
@@ -54,16 +55,6 @@ class Partition:
     @property
     def labels(self) -> Array:
         return self._labels.array
-
-    @property
-    def inertia(self) -> float:
-        inertia = self.tally.inertia(self.centers)
-        return self.rows.inertia(self.centers) if inertia is None else inertia
-
-    @cached_property
-    def variance(self) -> float:
-        """The mean over columns of the rows' weighted variance."""
-        return self.tally.variance(self.inertia)
 
     def move(self, centers: Array) -> int:
         """Follow the centres to new places; return how many rows changed cluster."""

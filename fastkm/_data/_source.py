@@ -5,7 +5,8 @@ from __future__ import annotations
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 
@@ -20,24 +21,36 @@ if TYPE_CHECKING:
 Draw: TypeAlias = "Callable[[Rows, int, Generator], Rows]"
 
 
-class Assignment(Protocol):
+class Assignment(ABC):
     """Rows assigned to centres, as the Lloyd loop sees them. `Partition` explains each part."""
 
+    rows: Source
     centers: Array
     tally: Tally
     moved: int
 
     @property
-    def rows(self) -> Source: ...
-    @property
+    @abstractmethod
     def labels(self) -> Array: ...
-    @property
-    def inertia(self) -> float: ...
-    @property
-    def variance(self) -> float: ...
+
+    @abstractmethod
     def move(self, centers: Array) -> int: ...
+
+    @abstractmethod
     def reorder(self, order: Array) -> int: ...
+
+    @abstractmethod
     def farthest(self, count: int) -> Array: ...
+
+    @property
+    def inertia(self) -> float:
+        inertia = self.tally.inertia(self.centers)
+        return self.rows.inertia(self.centers) if inertia is None else inertia
+
+    @cached_property
+    def variance(self) -> float:
+        """The mean over columns of the rows' weighted variance."""
+        return self.tally.variance(self.inertia)
 
 
 class Source(ABC):
