@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ._data import Rows, are_counts
-from ._types import Array, Generator
+from ._types import Array, Luck
 
 MOST_VALUES = 1 << 22  # held as a dense array: more sees smaller clusters among wide rows
 FEWEST_ROWS = 256  # however wide they are
@@ -25,7 +25,7 @@ class Cloud(NamedTuple):
     blur: float  # the squared distance that the spreading adds, on average
 
     @classmethod
-    def of(cls, sample: Rows, rng: Generator) -> Cloud:
+    def of(cls, sample: Rows, rng: Luck) -> Cloud:
         points, weights = values(sample)
         points = points.astype(np.float64, copy=False)  # differences can leave float32's range
         steps, all_rounded, has_ties = _rounding(points)
@@ -33,10 +33,10 @@ class Cloud(NamedTuple):
             points, weights = _unfold(points, weights)
         elif has_ties and not all_rounded:
             points, weights = _merge_repeats(points, weights, rng)
-        order = rng.permutation(len(points))
+        order = rng.numpy.permutation(len(points))
         points, weights = points[order], weights[order]
         rounded = np.flatnonzero(steps)
-        points[:, rounded] += (rng.random((len(points), len(rounded))) - 0.5) * steps[rounded]
+        points[:, rounded] += (rng.numpy.random((len(points), len(rounded))) - 0.5) * steps[rounded]
         return cls(points, weights / weights.mean(), float(steps @ steps) / 12)
 
 
@@ -77,7 +77,7 @@ def _unfold(points: Array, counts: Array) -> tuple[Array, Array]:
     return points[chosen], np.ones(n)
 
 
-def _merge_repeats(points: Array, weights: Array, rng: Generator) -> tuple[Array, Array]:
+def _merge_repeats(points: Array, weights: Array, rng: Luck) -> tuple[Array, Array]:
     """A copy of a row adds to its weight, but is no further evidence."""
     keys = ((points - points[0]) * rng.random(points.shape[1])).sum(axis=1)
     _, first, group = np.unique(keys, return_index=True, return_inverse=True)

@@ -12,7 +12,7 @@ from . import _curve
 from ._cloud import values
 from ._data import Source, are_counts, as_rows, assign
 from ._sampling import WORTH_SAMPLING, sample
-from ._types import Array, Generator
+from ._types import Array, Luck
 from ._verdict import RUNNERS_UP, Verdict
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Fits(NamedTuple):
         return cls(rows, [len(c) for c in centers], centers, distortions)
 
 
-def calinski_harabasz(fits: Fits, rng: Generator) -> Verdict:
+def calinski_harabasz(fits: Fits, rng: Luck) -> Verdict:
     """Variance between clusters over variance within them (Calinski and Harabasz, 1974)."""
     ks, n = np.array(fits.ks), fits.rows.observations
     spread = _curve.centred(assign(fits.rows, fits.rows.first())).inertia / fits.rows.total_weight
@@ -49,7 +49,7 @@ def calinski_harabasz(fits: Fits, rng: Generator) -> Verdict:
     return highest("Calinski-Harabasz", fits.ks, np.where((ks > 1) & (ks < n), scores, np.nan))
 
 
-def bic(fits: Fits, rng: Generator) -> Verdict:
+def bic(fits: Fits, rng: Luck) -> Verdict:
     """Log-likelihood under round Gaussians of one variance, less log(n) / 2 a parameter."""
     ks, n, d = np.array(fits.ks), fits.rows.observations, fits.rows.d
     shares = (assign(fits.rows, c).tally.weights / fits.rows.total_weight for c in fits.centers)
@@ -61,7 +61,7 @@ def bic(fits: Fits, rng: Generator) -> Verdict:
     return _one_is_none(highest("BIC", fits.ks, scores), "BIC")
 
 
-def silhouette(fits: Fits, rng: Generator) -> Verdict:
+def silhouette(fits: Fits, rng: Luck) -> Verdict:
     """The mean over rows of how much nearer their own cluster is (Rousseeuw, 1987)."""
     rows = sample(fits.rows, SILHOUETTE_ROWS // WORTH_SAMPLING, rng)
     weights = np.ones(rows.n) if rows.weights is None else rows.weights
@@ -101,7 +101,7 @@ class _Grouping(NamedTuple):
         return np.where((others > 0) & np.isfinite(widths), widths, 0)
 
 
-def gap(fits: Fits, rng: Generator) -> Verdict:
+def gap(fits: Fits, rng: Luck) -> Verdict:
     """How far log J lies below that of uniform rows (Tibshirani, Walther and Hastie, 2001).
 
     The choice is the least K within a standard error of the largest gap. The paper's rule, which
@@ -115,7 +115,7 @@ def gap(fits: Fits, rng: Generator) -> Verdict:
     ks = [k for k in fits.ks if k < n]
     references = np.zeros((GAP_REFERENCES, len(fits.ks)))
     for distortions in references if ks else ():
-        box = as_rows(rng.random((n, len(sides))) * sides, None, fits.rows.threads)
+        box = as_rows(rng.numpy.random((n, len(sides))) * sides, None, fits.rows.threads)
         curve = _curve.trace(box, ks, rng)
         distortions[: len(ks)] = [curve[k].inertia / n for k in ks]
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -16,7 +16,7 @@ from ._order import number_in_order
 from ._progress import Progress
 from ._search import grow, shrink
 from ._settings import Settings
-from ._types import Array, Generator
+from ._types import Array, Luck
 
 # After each step along the curve. It can be short, because the next steps go on settling.
 ROUGH = StoppingRule(max_iter=5, tol=1e-4, stride=1.5)
@@ -39,7 +39,7 @@ def centred(partition: A) -> A:
     return partition
 
 
-def resize(partition: Partition, k: int, rng: Generator, stop: StoppingRule = ROUGH) -> Partition:
+def resize(partition: Partition, k: int, rng: Luck, stop: StoppingRule = ROUGH) -> Partition:
     """Split clusters or remove centres until there are k, letting them settle on the way."""
     while (now := len(partition.centers)) != k:
         if now < k:
@@ -50,7 +50,7 @@ def resize(partition: Partition, k: int, rng: Generator, stop: StoppingRule = RO
     return partition
 
 
-def trace(rows: Rows, ks: list[int], rng: Generator, stop: StoppingRule = ROUGH) -> Curve:
+def trace(rows: Rows, ks: list[int], rng: Luck, stop: StoppingRule = ROUGH) -> Curve:
     """Go up through `ks` and down again, keeping the better clustering at each."""
     curve: Curve = {}
     partition = centred(Partition(rows, rows.first()))
@@ -71,7 +71,7 @@ def finish(
     rows: Source,
     starts: Iterable[tuple[Array, bool]],
     settings: Settings,
-    rng: Generator,
+    rng: Luck,
     progress: Progress,
 ) -> Iterator[Solution]:
     """A solution on all rows from each start, one at a time, with an inertia that never rises.
@@ -104,7 +104,7 @@ def is_thorough(settings: Settings) -> bool:
     return not usual or settings.n_init is not None
 
 
-def _extend(rows: Source, centers: Array, k: int, rng: Generator) -> Assignment:
+def _extend(rows: Source, centers: Array, k: int, rng: Luck) -> Assignment:
     """The partition by these centres and more, k in all."""
     if isinstance(rows, Rows):
         return resize(Partition(rows, centers), k, rng)

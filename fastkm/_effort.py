@@ -47,6 +47,11 @@ FEWEST_FOR_TWO_LEVELS = 512
 TWO_LEVEL_ROWS = 96
 
 
+def training(stop: StoppingRule) -> StoppingRule:
+    """The caller's `max_iter` can lower the iterations, but not raise them."""
+    return TRAINING._replace(max_iter=min(TRAINING.max_iter, stop.max_iter))
+
+
 def training_size(n: int, k: int, d: int = 0) -> int:
     """Wide rows get more: their excess comes from the sample's noise, not from a poor optimum."""
     narrow, wide, most = TRAINING_ROWS

@@ -19,7 +19,7 @@ from ._search import search, temper
 from ._seeding import kmeans_plusplus
 from ._settings import Settings, generator
 from ._two_level import two_level
-from ._types import Array, Generator
+from ._types import Array, Luck
 
 
 class Solution(NamedTuple):
@@ -37,7 +37,7 @@ class Solution(NamedTuple):
         return cls(p.centers, p.labels, p.tally.sizes, p.inertia, p.tally.n_empty, *outcome)
 
 
-Recipe = Callable[[Source, Settings, Generator, Progress], Solution]
+Recipe = Callable[[Source, Settings, Luck, Progress], Solution]
 
 
 def fit(rows: Source, settings: Settings) -> Solution:
@@ -76,7 +76,7 @@ def _restart(
     rng = generator(settings.random_state)
     if starts == 1:
         return recipe(rows, settings, rng, progress)
-    rngs = [rng, *map(generator, rng.integers(2**63, size=starts - 1))]
+    rngs = [rng, *(generator(rng.seed()) for _ in range(starts - 1))]
     cycles = rows.n * _cost.scoring(_cost.SINGLE, settings.k, rows.width)
     if _parallel.suits_one_thread_each(cycles, rows.threads) and not callable(settings.init):
         alone = rows.on_one_thread()
@@ -86,7 +86,7 @@ def _restart(
     return min(solutions, key=lambda found: found.inertia)
 
 
-def _textbook(rows: Source, settings: Settings, rng: Generator, progress: Progress) -> Solution:
+def _textbook(rows: Source, settings: Settings, rng: Luck, progress: Progress) -> Solution:
     if isinstance(rows, Rows):
         part = rows
     else:  # seeding takes many passes, and each would wait for the workers
@@ -96,7 +96,7 @@ def _textbook(rows: Source, settings: Settings, rng: Generator, progress: Progre
     return _converge(rows, _seed(rows, part, settings, rng), settings, progress)
 
 
-def _search(rows: Source, settings: Settings, rng: Generator, progress: Progress) -> Solution:
+def _search(rows: Source, settings: Settings, rng: Luck, progress: Progress) -> Solution:
     """Search on a summary of the rows, then converge on all of them."""
     narrow = rows.d <= _effort.NARROW and isinstance(rows, Rows)  # others would have to travel
     size = _effort.EFFORTS[settings.algorithm].sample_size(rows.n, settings.k, narrow)
@@ -106,11 +106,11 @@ def _search(rows: Source, settings: Settings, rng: Generator, progress: Progress
     return _converge(rows, _in_order(partition.centers, settings), settings, progress)
 
 
-def _fast(rows: Source, settings: Settings, rng: Generator, progress: Progress) -> Solution:
+def _fast(rows: Source, settings: Settings, rng: Luck, progress: Progress) -> Solution:
     """A short search on a small sample, a few iterations on a larger one, and one pass to label."""
-    k, n_iter = settings.k, min(_effort.TRAINING.max_iter, settings.stop.max_iter)
-    stop = progress.phase("training", _effort.TRAINING._replace(max_iter=n_iter))
+    k = settings.k
     if k >= _effort.FEWEST_FOR_TWO_LEVELS and isinstance(settings.init, str):
+        progress.phase("training", settings.stop)
         centers = two_level(sample(rows, _effort.TWO_LEVEL_ROWS * k, rng), k, rng)
     else:
         part = sample(rows, _effort.EFFORTS["fast"].sample_size(rows.n, k), rng)
@@ -119,13 +119,14 @@ def _fast(rows: Source, settings: Settings, rng: Generator, progress: Progress) 
             return _finish(partition, settings, progress)
         part = sample(rows, _effort.training_size(rows.n, k, rows.d), rng)
         partition = Partition(part, partition.centers)
-        lloyd(partition, stop)
+        lloyd(partition, progress.phase("training", _effort.training(settings.stop)))
         centers = partition.tally.means(partition.centers)[0]
-    return _label(rows, _in_order(centers, settings), settings, progress)._replace(n_iter=n_iter)
+    solution = _label(rows, _in_order(centers, settings), settings, progress)
+    return solution._replace(n_iter=_effort.training(settings.stop).max_iter)
 
 
 def _explore(
-    rows: Source, part: Rows, settings: Settings, rng: Generator, progress: Progress
+    rows: Source, part: Rows, settings: Settings, rng: Luck, progress: Progress
 ) -> Partition:
     """Seed and search on `part`, for a time that suits all `rows`."""
     effort, k = _effort.EFFORTS[settings.algorithm], settings.k
@@ -133,7 +134,8 @@ def _explore(
     if settings.algorithm == "fast" and not isinstance(settings.init, str):
         return partition  # cluster i descends from centre i
     temper(partition)
-    effort = effort._replace(stop=progress.phase("searching", effort.stop))
+    if settings.verbose:
+        effort = effort._replace(stop=progress.phase("searching", effort.stop))
     one_pass = rows.n * _cost.scoring(partition.precision, k, rows.width) + _cost.moving(k, rows.d)
     return search(partition, effort, effort.budget(one_pass, k), rng, part is rows)
 
@@ -167,7 +169,7 @@ def _in_order(centers: Array, settings: Settings) -> Array:
 
 
 def _seed(
-    rows: Source, part: Rows, settings: Settings, rng: Generator, trials: int | None = None
+    rows: Source, part: Rows, settings: Settings, rng: Luck, trials: int | None = None
 ) -> Array:
     """First centres from `part`. A user's callable sees all `rows`."""
     init, k = settings.init, settings.k
@@ -176,7 +178,7 @@ def _seed(
             part.draw(k, rng) if init == "random" else kmeans_plusplus(part, k, rng, trials)
         )
     if callable(init):
-        init = init(rows.read_only(), k, random_state=np.random.RandomState(rng.integers(2**32)))
+        init = init(rows.read_only(), k, random_state=np.random.RandomState(rng.below(2**32)))
     return _given(rows, init, k)
 
 

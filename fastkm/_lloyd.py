@@ -24,15 +24,16 @@ class Outcome(NamedTuple):
 
 def lloyd(partition: Assignment, stop: StoppingRule) -> Outcome:
     """Move every centre to its rows' mean and assign every row, until the rule is met."""
+    max_iter, tol, watch, stride = stop
     refill(partition)
-    negligible = stop.tol and stop.tol * partition.variance
-    for n_iter in range(1, stop.max_iter + 1):
-        centers, shift = partition.tally.means(partition.centers, stop.stride)
+    negligible = tol and tol * partition.variance
+    for n_iter in range(1, max_iter + 1):
+        centers, shift = partition.tally.means(partition.centers, stride)
         if shift == 0:
             return Outcome(n_iter, converged=True)
         moved = partition.move(centers)
-        if stop.watch:
-            stop.watch(partition)
+        if watch:
+            watch(partition)
         if partition.tally.n_empty:
             refill(partition)
             if partition.tally.n_empty:  # every row is on a centre
@@ -40,7 +41,7 @@ def lloyd(partition: Assignment, stop: StoppingRule) -> Outcome:
             moved = 1
         elif shift <= negligible:
             return Outcome(n_iter, converged=True)
-    return Outcome(stop.max_iter, converged=stop.max_iter > 0 and not moved)
+    return Outcome(max_iter, converged=max_iter > 0 and not moved)
 
 
 def refill(partition: Assignment) -> None:

@@ -14,6 +14,10 @@ GRID_BITS = 30  # below the data's spread: far finer than a cluster, far coarser
 
 def number_in_order(partition: Assignment, outcome: Outcome, stop: StoppingRule) -> Outcome:
     """Sort the centres. Tied rows then change sides, so the iterations may have to go on."""
+    if partition.tally.n_empty:  # for want of distinct rows: these clusters come last
+        centers, used = partition.centers.copy(), partition.tally.weights > 0
+        centers[~used] = centers[used][lexicographic(centers[used], partition.variance)[-1]]
+        partition.move(centers)
     while True:
         order = lexicographic(partition.centers, partition.variance)
         if order.tolist() == list(range(len(order))):

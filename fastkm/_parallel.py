@@ -15,6 +15,8 @@ from ._types import Array
 
 T = TypeVar("T")
 
+DEFAULT = 0  # as a thread count for `split`: small jobs never pay for asking the system
+
 # Work is estimated in processor cycles.
 SHORTEST_TASK = 350_000  # waking a thread costs about this much
 LONGEST_TASK = 200_000_000  # bounds the wait for Ctrl-C
@@ -114,6 +116,7 @@ def split(
 
     Where the cuts fall depends on `threads`, so a task must not add up floats.
     """
+    threads = threads or (default_threads() if cycles + worst >= SHORTEST_TASK else 1)
     count = 1 if threads == 1 else min(cycles // SHORTEST_TASK, threads * TASKS_PER_THREAD)
     count = max(count, max(cycles, worst) // LONGEST_TASK + 1)
     if count == 1:

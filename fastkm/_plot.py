@@ -9,8 +9,9 @@ import numpy as np
 from ._data import Rows
 from ._data._frames import as_frame
 from ._sampling import summary
+from ._settings import generator
 from ._table import plain
-from ._types import Array, Generator
+from ._types import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -61,7 +62,8 @@ def clusters(model: KMeans, X: Any, ax: Axes | None = None) -> Axes:
     source, centers = model._against(X)
     rng, most = np.random.default_rng(0), min(MOST_DOTS, MOST_VALUES // source.d)
     with source:
-        rows = source if isinstance(source, Rows) else summary(source, most, len(centers), rng)
+        local = isinstance(source, Rows)
+        rows = source.local() if local else summary(source, most, len(centers), generator(0))
         labels = rows.labels(centers)
         shown = _thin(labels, most, rng)
         points, labels = rows.take(shown).astype(np.float64, copy=False), labels[shown]
@@ -105,7 +107,7 @@ def _axes(ax: Axes | None) -> Axes:
     return pyplot.subplots(layout="constrained")[1]
 
 
-def _thin(labels: Array, most: int, rng: Generator) -> Array:
+def _thin(labels: Array, most: int, rng: np.random.Generator) -> Array:
     """About `most` rows, in random order, and some from every cluster."""
     sizes = np.maximum(np.bincount(labels), 1)
     floor = min(FEWEST_DOTS, most / len(sizes))
@@ -114,7 +116,7 @@ def _thin(labels: Array, most: int, rng: Generator) -> Array:
 
 
 def _on_principal_axes(
-    points: Array, centers: Array, rng: Generator
+    points: Array, centers: Array, rng: np.random.Generator
 ) -> tuple[Array, Array, list[str]]:
     """Subspace iteration, because a covariance matrix would not fit for very wide rows."""
     origin = points.mean(axis=0)

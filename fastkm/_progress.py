@@ -37,6 +37,6 @@ class Progress:
 
     def _show(self, partition: Assignment) -> None:
         assert self.bar is not None
-        distortion = partition.inertia / partition.tally.weights.sum()
+        distortion = partition.inertia / partition.tally.weight
         self.bar.set_postfix_str(f"J={distortion:.6g}", refresh=False)
         self.bar.update()

@@ -9,8 +9,8 @@ import numpy as np
 
 from . import _kernels, _parallel
 from ._data import Rows, Source
-from ._seeding import Seeds, kmeans_plusplus
-from ._types import Array, Generator
+from ._seeding import kmeans_plusplus, seeds_at
+from ._types import Array, Luck
 
 if TYPE_CHECKING:
     from ._kernels._baseline import Potential
@@ -21,14 +21,14 @@ LIFT_CYCLES = 2
 DRAWS_PER_TASK = 8192
 
 
-def sample(rows: Source, size: int, rng: Generator) -> Rows:
+def sample(rows: Source, size: int, rng: Luck) -> Rows:
     """About `size` rows drawn by weight, with the same total weight; all of a small table."""
     if rows.n <= WORTH_SAMPLING * size:
         return rows.local()
     return rows.drawn(_by_weight, size, rng)
 
 
-def summary(rows: Source, size: int, k: int, rng: Generator) -> Rows:
+def summary(rows: Source, size: int, k: int, rng: Luck) -> Rows:
     """Like `sample`, but a small distant group is sure to be in it. It costs a pass.
 
     Half of the draws go by squared distance to k rough centres, and weigh less to match.
@@ -44,33 +44,31 @@ def summary(rows: Source, size: int, k: int, rng: Generator) -> Rows:
     return rows.drawn(partial(_by_distance, rough), size, rng)
 
 
-def _by_weight(rows: Rows, size: int, rng: Generator) -> Rows:
+def _by_weight(rows: Rows, size: int, rng: Luck) -> Rows:
     if rows.weights is None:  # one from each of `size` runs, so sorted rows are covered evenly
         edges = np.arange(size + 1) * rows.n // size
         runs = np.diff(edges)
         return rows.subset(edges[:-1] + (rng.random(size) * runs).astype(np.intp), runs * 1.0)
     potential = _kernels.active.Potential(rows.kernel)
     rows.split(partial(potential.lift, 1, True), LIFT_CYCLES)
-    indices, counts = _draw(potential, rng.random(size), rows.threads)
+    indices, counts = _draw(potential, size, rng.seed(), rows.threads)
     return rows.subset(indices, counts * (potential.total() / size))
 
 
-def _by_distance(rough: Array, rows: Rows, size: int, rng: Generator) -> Rows:
-    potential = Seeds(rows, rough, rows.precision_for(len(rough))).potential
+def _by_distance(rough: Array, rows: Rows, size: int, rng: Luck) -> Rows:
+    potential = seeds_at(rows, rough, rows.precision_for(len(rough)))
     distortion = potential.total() / rows.total_weight
     rows.split(partial(potential.lift, distortion or 1, False), LIFT_CYCLES)
-    indices, counts = _draw(potential, rng.random(size), rows.threads)
+    indices, counts = _draw(potential, size, rng.seed(), rows.threads)
     return rows.subset(indices, counts * (potential.total() / potential.squares[indices] / size))
 
 
-def _draw(potential: Potential, luck: Array, threads: int) -> tuple[Array, Array]:
+def _draw(potential: Potential, size: int, seed: int, threads: int) -> tuple[Array, Array]:
     """Rows drawn by their potential, and how often each was."""
 
     def task(start: int, stop: int) -> tuple[Array, Array]:
-        return np.unique(potential.draw(luck[start:stop], start, len(luck)), return_counts=True)
+        return np.unique(potential.draw(seed, size, start, stop), return_counts=True)
 
-    ranges = _parallel.ranges(
-        len(luck), min(len(luck) // DRAWS_PER_TASK, _parallel.MOST_FIXED_TASKS)
-    )
+    ranges = _parallel.ranges(size, min(size // DRAWS_PER_TASK, _parallel.MOST_FIXED_TASKS))
     indices, counts = map(np.concatenate, zip(*_parallel.run(task, ranges, threads), strict=True))
     return indices, counts

@@ -10,8 +10,8 @@ from . import _kernels
 from ._data import Partition, _cost
 from ._effort import Effort
 from ._lloyd import StoppingRule, lloyd
-from ._seeding import Seeds
-from ._types import Array, Generator
+from ._seeding import seeds_at
+from ._types import Array, Luck
 
 NO_BETTER = 0.9  # share of the distortion around the mean, above which seeds are tempered
 TRUST = 0.2  # of a tempered seed's distance from the mean that is left
@@ -28,14 +28,13 @@ def temper(partition: Partition) -> None:
     Such seeds are mostly noise, as short texts are, and the shortest would take nearly all rows.
     """
     rows, tally, centers = partition.rows, partition.tally, partition.centers
-    weights = tally.weights
-    if rows.unit or partition.inertia <= NO_BETTER * partition.variance * rows.d * weights.sum():
+    if rows.unit or partition.inertia <= NO_BETTER * partition.variance * rows.d * tally.weight:
         return
-    mean = np.average(tally.means(centers)[0], axis=0, weights=weights).astype(centers.dtype)
+    mean = np.average(tally.means(centers)[0], axis=0, weights=tally.weights).astype(centers.dtype)
     partition.move(TRUST * centers + (1 - TRUST) * mean)
 
 
-def grow(partition: Partition, count: int, rng: Generator, noise: float = 0) -> Partition:
+def grow(partition: Partition, count: int, rng: Luck, noise: float = 0) -> Partition:
     """A new partition, with `count` more centres in the clusters of largest error.
 
     `noise` blurs the ranking, so that another try splits others. Run `lloyd` on the result.
@@ -50,14 +49,14 @@ def grow(partition: Partition, count: int, rng: Generator, noise: float = 0) -> 
     return partition.edit(np.arange(k), rows.admit(twins))
 
 
-def sow(partition: Partition, count: int, rng: Generator) -> Partition:
+def sow(partition: Partition, count: int, rng: Luck) -> Partition:
     """A new partition with up to `count` more centres, on rows drawn as k-means++ draws them."""
     rows = partition.rows
-    drawn = Seeds(rows, partition.centers, partition.precision).propose(count, 1, rng)
+    drawn = seeds_at(rows, partition.centers, partition.precision).propose(count, rng)
     return partition.edit(np.arange(len(partition.centers)), rows.take(drawn))
 
 
-def shrink(partition: Partition, count: int, rng: Generator, noise: float = 0) -> Partition:
+def shrink(partition: Partition, count: int, rng: Luck, noise: float = 0) -> Partition:
     """A new partition without the `count` centres that are least missed. Run `lloyd` on it."""
     order = _blurred(partition.losses(), noise, rng).argsort()
     kept = _kernels.active.spread_out(partition.centers, order, count)
@@ -65,7 +64,7 @@ def shrink(partition: Partition, count: int, rng: Generator, noise: float = 0) -
 
 
 def search(
-    partition: Partition, effort: Effort, budget: float, rng: Generator, whole: bool
+    partition: Partition, effort: Effort, budget: float, rng: Luck, whole: bool
 ) -> Partition:
     """Settle, then breathe for as long as it helps and `budget` cycles last.
 
@@ -108,7 +107,7 @@ def is_clear(partition: Partition, margin: float) -> bool:
 
 
 def breathe(
-    partition: Partition, count: int, failures: int, stop: StoppingRule, rng: Generator
+    partition: Partition, count: int, failures: int, stop: StoppingRule, rng: Luck
 ) -> Partition:
     """Add centres, settle, remove as many and settle again (Fritzke, 2020)."""
     k, noise = len(partition.centers), min(failures, 2) / 2
@@ -133,5 +132,5 @@ def polish(partition: Partition, stop: StoppingRule) -> None:
         lloyd(partition, stop)
 
 
-def _blurred(values: Array, noise: float, rng: Generator) -> Array:
-    return values * rng.lognormal(0, noise, len(values)) if noise else values
+def _blurred(values: Array, noise: float, rng: Luck) -> Array:
+    return values * rng.numpy.lognormal(0, noise, len(values)) if noise else values

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _parallel
+from . import _kernels, _parallel
 from ._lloyd import StoppingRule
-from ._types import Generator
+from ._types import Luck
 
 ALGORITHMS = ("auto", "fast", "best", "lloyd", "elkan")
 MOST_CLUSTERS = 1 << 24  # kernels carry a centre's number in a float32
@@ -57,19 +57,24 @@ def whole(name: str, value: Any, least: int = 1, most: float = math.inf, also: s
 
 def thread_count(n_threads: Any) -> int:
     if n_threads is None:
-        return _parallel.default_threads()
+        return _parallel.DEFAULT
     return whole("n_threads", n_threads, also=" or None")
 
 
-def generator(random_state: Any) -> Generator:
+def generator(random_state: Any) -> Luck:
     """As in scikit-learn, None follows ``numpy.random.seed``, and a generator is advanced."""
-    if random_state is None or isinstance(random_state, np.random.RandomState):
-        random_state = (random_state or np.random).randint(2**31, size=2)
-    return np.random.default_rng(_checked_seed(random_state))
+    if isinstance(random_state, _kernels.active.Luck):
+        return random_state
+    seed = _checked_seed(random_state)
+    if not isinstance(seed, int):
+        seed = int((seed or np.random).random() * 2**53)
+    return _kernels.active.Luck(seed)
 
 
 def _checked_seed(seed: Any) -> Any:
-    if seed is None or isinstance(seed, (np.ndarray, np.random.Generator, np.random.RandomState)):
+    if seed is None or (type(seed) is int and seed >= 0):  # without importing numpy.random
+        return seed
+    if isinstance(seed, (np.random.Generator, np.random.RandomState)):
         return seed
     return whole("random_state", seed, least=0, also=", a Generator, a RandomState or None")
 

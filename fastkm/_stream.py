@@ -19,9 +19,9 @@ from ._data._local import stack
 from ._lloyd import Outcome, StoppingRule, lloyd
 from ._sampling import summary
 from ._search import DEPTH, LARGEST_DEPTH, breathe
-from ._seeding import Seeds
+from ._seeding import seeds_at
 from ._settings import Settings, generator
-from ._types import Array, Generator
+from ._types import Array, Luck
 
 # In the sample. With m of them, chance adds about 2 / m to the distortion.
 ROWS_PER_CLUSTER = {"fast": 64, "best": 512}
@@ -118,13 +118,13 @@ def absorb(stream: Stream, rows: Rows, settings: Settings) -> tuple[Stream, _fit
         if stream.centers is not partition.centers:
             rows.check_centers(stream.centers)
             partition.move(stream.centers)
-    stream = stream._replace(seed=int(rng.random() * 2**53))
+    stream = stream._replace(seed=rng.seed())
     return stream, _fit.Solution.of(partition, Outcome(1, converged=False))
 
 
-def _empty(centers: Array, rng: Generator) -> Stream:
+def _empty(centers: Array, rng: Luck) -> Stream:
     offsets, weights = np.zeros(centers.shape), np.zeros(len(centers))
-    seed = int(rng.integers(2**63))
+    seed = rng.seed()
     return Stream(centers, offsets, weights, 0.0, (), 0, (0, 0, 1), weights, 0, 0.0, 0, seed)
 
 
@@ -133,7 +133,7 @@ def _size(settings: Settings) -> int:
     return max(per_cluster * settings.k, FEWEST_ROWS)
 
 
-def _count(stream: Stream, partition: Partition, size: int, rng: Generator) -> Stream:
+def _count(stream: Stream, partition: Partition, size: int, rng: Luck) -> Stream:
     """Add a chunk to the running means and to the sample."""
     added = partition.tally.weights
     usual = SURPRISE * stream.inertia * (added.sum() / (stream.weights.sum() or 1))
@@ -186,7 +186,7 @@ def _centered(stream: Stream, means: Array, partition: Partition) -> Stream:
     return stream._replace(centers=centers, offsets=means - centers)
 
 
-def _draw(stream: Stream, partition: Partition, size: int, rng: Generator, measure: bool) -> Block:
+def _draw(stream: Stream, partition: Partition, size: int, rng: Luck, measure: bool) -> Block:
     """Keep each row with odds that would leave `size` of the whole stream, and reweigh it."""
     rows, labels = partition.rows, partition.labels
     if stream.n_sampled + rows.n <= size:  # while there is room, nothing is left to chance
@@ -208,7 +208,7 @@ def _odds(stream: Stream, partition: Partition, size: int, measure: bool) -> Arr
     shares = np.maximum(stream.weights / total, 1e-100)
     odds: Array = (1 / (len(shares) * shares) + (not measure)).take(partition.labels)
     if measure:
-        squares = Seeds(rows, partition.centers, partition.precision).potential.squares
+        squares = seeds_at(rows, partition.centers, partition.precision).squares
         odds += squares / (max(stream.inertia, partition.inertia) / total or 1)
     odds *= size / 2 / total if rows.weights is None else rows.weights / total * (size / 2)
     return odds
@@ -253,12 +253,12 @@ def _sample(stream: Stream, chunk: Rows) -> tuple[Partition, Block]:
     return Partition(rows, stream.centers.astype(rows.dtype)), block
 
 
-def _thinned(stream: Stream, chunk: Rows, size: int, rng: Generator) -> Stream:
+def _thinned(stream: Stream, chunk: Rows, size: int, rng: Luck) -> Stream:
     block = _draw(stream, _sample(stream, chunk)[0], size, rng, measure=True)
     return stream._replace(blocks=(block,), n_sampled=len(block[1]))
 
 
-def _search(stream: Stream, chunk: Rows, settings: Settings, rng: Generator) -> Stream:
+def _search(stream: Stream, chunk: Rows, settings: Settings, rng: Luck) -> Stream:
     """Cluster the sample, from the present centres."""
     k = len(stream.centers)
     partition, (values, weights, owners) = _sample(stream, chunk)
@@ -290,7 +290,7 @@ def _search(stream: Stream, chunk: Rows, settings: Settings, rng: Generator) -> 
     return _centered(stream, means, partition)
 
 
-def _afresh(rows: Rows, settings: Settings, rng: Generator) -> Partition:
+def _afresh(rows: Rows, settings: Settings, rng: Luck) -> Partition:
     """A new start, for when a drift has left many centres wrong together: no breath mends that."""
     settings = settings._replace(
         init="k-means++", n_init=1, algorithm="auto", random_state=rng, verbose=False, stop=SETTLE
@@ -298,7 +298,7 @@ def _afresh(rows: Rows, settings: Settings, rng: Generator) -> Partition:
     return Partition(rows, _fit.fit(rows, settings).centers)
 
 
-def _improve(partition: Partition, patience: int, rng: Generator) -> Partition:
+def _improve(partition: Partition, patience: int, rng: Luck) -> Partition:
     """Breathe until that has been of little use `patience` times. A steady stream stops at once."""
     k, failures, inertia = len(partition.centers), 0, partition.inertia
     depth = min(math.ceil(DEPTH * k), LARGEST_DEPTH)

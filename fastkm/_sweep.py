@@ -16,7 +16,7 @@ from ._progress import Progress
 from ._result import SweepResult
 from ._sampling import summary
 from ._settings import MOST_CLUSTERS, Settings, generator, thread_count, whole
-from ._types import Array, Generator
+from ._types import Array, Luck
 
 DEFAULT_KS = range(1, 21)
 SAMPLE_ROWS = 8192  # that the curve is traced on; more sees smaller clusters, and is slower
@@ -99,14 +99,14 @@ def sweep(
     return SweepResult(models, name, verdict)
 
 
-def _sample(rows: Source, largest_k: int, rng: Generator) -> Rows:
+def _sample(rows: Source, largest_k: int, rng: Luck) -> Rows:
     """The same sample for any range up to the horizon, and a larger one beyond it."""
     k = max(largest_k, _verdict.HORIZON)
     return summary(rows, max(SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER * k), k, rng)
 
 
 def _elbow(
-    rows: Source, sample: Rows, curve: _curve.Curve, ks: list[int], rng: Generator
+    rows: Source, sample: Rows, curve: _curve.Curve, ks: list[int], rng: Luck
 ) -> _verdict.Verdict:
     if len(ks) < _verdict.FEWEST_KS:
         return _verdict.too_few(ks)

@@ -12,7 +12,7 @@ from ._lloyd import StoppingRule, lloyd
 from ._sampling import sample
 from ._seeding import kmeans_plusplus
 from ._settings import generator
-from ._types import Array, Generator
+from ._types import Array, Luck
 
 ROWS_PER_DISTRICT = 128  # that place the districts
 ROWS_PER_SEED = 8
@@ -20,7 +20,7 @@ REDRAWS = 2  # of the borders; each lets rows cross the old ones, and wins back 
 STOP = StoppingRule(max_iter=3, tol=1e-3, stride=1.6)
 
 
-def two_level(rows: Rows, k: int, rng: Generator) -> Array:
+def two_level(rows: Rows, k: int, rng: Luck) -> Array:
     """k centres, each trained only against those in its district."""
     n_districts = math.isqrt(k)
     coarse = _cluster(sample(rows, ROWS_PER_DISTRICT * n_districts, rng), n_districts, rng)
@@ -42,14 +42,14 @@ def two_level(rows: Rows, k: int, rng: Generator) -> Array:
         if redraw:
             center_district = _cluster(rows.like(centers.copy()), n_districts, rng).labels
             row_district = center_district[labels]
-        seeds = [None] * n_districts if redraw else rng.integers(2**63, size=n_districts)
+        seeds = [None if redraw else rng.seed() for _ in range(n_districts)]
         groups = _groups(row_district, n_districts), _groups(center_district, n_districts)
         largest_first = sorted(zip(*groups, seeds, strict=True), key=lambda task: -len(task[0]))
         _parallel.run(train, largest_first, rows.threads)
     return centers
 
 
-def _cluster(rows: Rows, k: int, rng: Generator, start: Array | None = None) -> Partition:
+def _cluster(rows: Rows, k: int, rng: Luck, start: Array | None = None) -> Partition:
     if start is None:
         part = sample(rows, ROWS_PER_SEED * k, rng)
         start = part.take(kmeans_plusplus(part, k, rng, trials=2))

@@ -8,7 +8,9 @@ import numpy as np
 
 Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
 
-if TYPE_CHECKING:  # numpy.random takes milliseconds to import
-    Generator: TypeAlias = np.random.Generator
+if TYPE_CHECKING:  # each build has a class of its own
+    from ._kernels import _baseline
+
+    Luck: TypeAlias = _baseline.Luck
 else:
-    Generator = Any
+    Luck = Any

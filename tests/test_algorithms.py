@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from fastkm import KMeans, _effort, _fit
 from fastkm._data import as_rows
 from fastkm._sampling import summary
+from fastkm._settings import generator
 
 MANY = _effort.FEWEST_FOR_TWO_LEVELS
 PATHS = {  # algorithm, rows and K, such that part of the rows stands in for all
@@ -162,7 +163,7 @@ def test_a_summary_holds_a_distant_group_even_when_a_rough_centre_lands_in_it(rn
     X[::4000] += 1000  # about one seed in 16 puts a centre there
     rows = as_rows(X, None, 1)
     for seed in range(200):
-        assert summary(rows, 1024, 5, np.random.default_rng(seed)).array.max() > 900
+        assert summary(rows, 1024, 5, generator(seed)).array.max() > 900
 
 
 @on_paths("auto", "best")

@@ -113,6 +113,13 @@ def test_one_clustering_has_the_same_labels_for_every_seed(kmeans, init):
         assert_array_equal(kmeans(4, init=init, random_state=seed).fit(X).labels_, X @ [2, 1])
 
 
+def test_clusters_that_lack_distinct_rows_come_last_for_every_seed(kmeans):
+    X = np.repeat(CORNERS, 5, axis=0)
+    for seed in range(8):
+        with pytest.warns(UserWarning, match="distinct clusters"):
+            assert_array_equal(kmeans(7, random_state=seed).fit(X).labels_, X @ [2, 1])
+
+
 @pytest.mark.parametrize("max_iter", [1, 300])
 def test_no_cluster_ends_empty(kmeans, rng, max_iter):
     X = rng.random((200, 2))

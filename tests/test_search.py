@@ -7,6 +7,7 @@ from fastkm import KMeans, _search
 from fastkm._data import Partition, as_rows
 from fastkm._lloyd import StoppingRule, lloyd
 from fastkm._order import lexicographic
+from fastkm._settings import generator
 
 
 def settled(X, centers):
@@ -17,7 +18,7 @@ def settled(X, centers):
 
 def test_a_cluster_with_most_of_the_error_gets_several_distinct_twins(build, rng):
     X = np.vstack([rng.normal(0, 10, (500, 2)), rng.normal(99, 0.1, (50, 2))])
-    grown = _search.grow(settled(X, [[0, 0], [99, 99]]), 4, rng)
+    grown = _search.grow(settled(X, [[0, 0], [99, 99]]), 4, generator(0))
     assert np.abs(grown.centers[2:]).max() < 10
     assert len(np.unique(grown.centers, axis=0)) == 6
 

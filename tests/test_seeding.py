@@ -53,7 +53,7 @@ def test_greedy_trials_lower_the_inertia(rng):
     X = rng.normal(rng.uniform(0, 100, (30, 4)).repeat(30, axis=0), 3)
 
     def mean_inertia(trials):
-        seeds = (kmeans_plusplus(X, 30, n_local_trials=trials, random_state=s) for s in range(20))
+        seeds = (kmeans_plusplus(X, 30, n_local_trials=trials, random_state=s) for s in range(99))
         return np.mean([reference.inertia(X, centers) for centers, _ in seeds])
 
     assert mean_inertia(None) < 0.7 * mean_inertia(1)
@@ -90,6 +90,16 @@ def test_draws_in_parts_equal_the_draws_in_one_go(build, rng):
     weights = rng.integers(3, size=5000) * (np.arange(5000) % 1000 < 700)
     potential = _kernels.active.Potential(as_rows(rng.random((5000, 2)), weights, 1).kernel)
     potential.lift(1, True, 0, 5000)
-    luck = rng.random(900)
-    parts = [potential.draw(luck[first : first + 300], first, 900) for first in (0, 300, 600)]
-    assert np.concatenate(parts).tolist() == potential.draw(luck).tolist()
+    parts = [potential.draw(7, 900, first, first + 300) for first in (0, 300, 600)]
+    assert np.concatenate(parts).tolist() == potential.draw(7, 900, 0, 900).tolist()
+    assert weights[np.concatenate(parts)].all()
+
+
+def test_the_random_numbers_of_neighbouring_seeds_are_uniform_and_unrelated(build):
+    seeds = [*range(30), 2**64, 2**100]
+    draws = np.array([_kernels.active.Luck(seed).random(20_000) for seed in seeds])
+    counts = np.bincount((draws * 100).astype(int).ravel())
+    assert len(counts) == 100
+    assert (abs(counts - counts.mean()) < 4.5 * np.sqrt(counts.mean())).all()
+    shifted = np.vstack([draws[:, 1:], draws[:, :-1]])
+    assert abs(np.corrcoef(shifted) - np.eye(len(shifted))).max() < 5 / np.sqrt(20_000)

@@ -42,6 +42,8 @@ class Facts(NamedTuple):
 class Share(Partition):
     """A chunk's partition. `changes` holds what the last pass adds to sums about `anchors`."""
 
+    _own_sums = True
+
     def __init__(self, rows: Rows, centers: Array, anchors: Array) -> None:
         self.anchors = anchors
         self._table: Array | float = 0.0
@@ -170,7 +172,7 @@ def inertia(centers: Array, chunk: Chunk, rows: Rows) -> float:
 
 def sample(draw: Draw, size: int, seed: int, chunk: Chunk, rows: Rows) -> tuple[Any, Array]:
     """About `size` rows, and their weights."""
-    return whole(chunk, draw(rows, size, np.random.default_rng(seed)) if size < rows.n else rows)
+    return whole(chunk, draw(rows, size, _kernels.active.Luck(seed)) if size < rows.n else rows)
 
 
 def whole(chunk: Chunk, rows: Rows) -> tuple[Any, Array]:

@@ -15,7 +15,7 @@ import numpy as np
 from dask import task_spec
 
 from .. import _kernels
-from .._types import Array, Generator
+from .._types import Array, Luck
 from . import _chunk, _validate
 from ._chunk import Chunk, Facts
 from ._local import local_rows, stack
@@ -49,7 +49,7 @@ class DaskRows(Source):
         self.sample_weight = sample_weight
         self.d = self.width = X.shape[1]
         self.dtype = _validate.center_type(_validate.as_matrix(np.zeros((1, 1), X.dtype)))
-        self.threads, self.unit = threads, unit
+        self._threads, self.unit = threads, unit
         self._get = dask.base.get_scheduler(collections=[X])
 
     @cached_property
@@ -113,13 +113,13 @@ class DaskRows(Source):
     def local(self) -> Rows:
         return self._joined(self.each(_chunk.whole))
 
-    def drawn(self, draw: Draw, size: int, rng: Generator) -> Rows:
+    def drawn(self, draw: Draw, size: int, rng: Luck) -> Rows:
         """Each chunk supplies its share by weight."""
         tasks: dict[int, Task[tuple[Any, Array]]] = {}
         for i, facts in enumerate(self.survey.facts):
             if facts.weight:
                 count = max(math.ceil(size * facts.weight / self.total_weight), FEWEST_DRAWS)
-                tasks[i] = partial(_chunk.sample, draw, count, int(rng.integers(2**63)))
+                tasks[i] = partial(_chunk.sample, draw, count, rng.seed())
         return self._joined(self._run(tasks))
 
     def read_only(self) -> Any:

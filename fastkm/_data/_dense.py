@@ -33,12 +33,12 @@ class DenseRows(Rows):
         view.flags.writeable = False
         return view
 
-    def screen(self, centers: Array, precision: int) -> Screen:
+    def codes(self, precision: int) -> Codes | None:
         if precision == _cost.BYTES and self._codes is None and not self.on_disk:
             codes = _kernels.active.Codes(self.kernel)
             self.split(codes.fill, _cost.exact(self.d))
             self._codes = codes
-        return _kernels.active.Screen(self.kernel, centers, precision, self._codes)
+        return self._codes
 
     def probe(self, centers: Array, reused: bool) -> Screen:
         """The lowest precision that settles most of a few rows."""
@@ -60,9 +60,6 @@ class DenseRows(Rows):
     def _source(self) -> Array:
         self.width, self.on_disk = self.d, isinstance(self.array, np.memmap)
         return self.array
-
-    def _values(self, indices: Array) -> Array:
-        return self.array[indices]
 
     def _gather(self, indices: Array) -> Array:
         array = np.empty((len(indices), self.d), self.array.dtype)

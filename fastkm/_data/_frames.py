@@ -54,9 +54,9 @@ def column_names(X: Any) -> Array | None:
 
 def check_init_names(init: Any, X: Any) -> None:
     """Refuse first centres in a frame whose columns are not those of the frame X."""
-    if (given := column_names(init)) is None or (names := column_names(X)) is None:
+    if type(X) is np.ndarray or (given := column_names(init)) is None:
         return
-    if not np.array_equal(given, names):
+    if (names := column_names(X)) is not None and not np.array_equal(given, names):
         raise ValueError(f"init has the columns {given}, but X has {names}.")
 
 

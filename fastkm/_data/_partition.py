@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -31,7 +30,8 @@ class Partition(Assignment):
     """
 
     rows: Rows
-    _small: bool
+    _own_sums = False  # whether a subclass keeps them, so that a pass must leave them alone
+    _small: bool  # then planning tasks and counting costs would take longer than a pass
     _cycles: float  # for each row, in a typical pass
     _fixed_cycles: float
 
@@ -49,7 +49,10 @@ class Partition(Assignment):
         self._set_precision(screen.precision)
         if reused and self.precision == _cost.BYTES:
             screen = rows.screen(centers, self.precision)
-        self._settle(self._start(partial(self._skipper.start, screen)))
+        if self._small:
+            kernels.start_small(self._skipper, self.tally, screen)
+        else:
+            self._settle(self._start(partial(self._skipper.start, screen)))
         self.moved = rows.n
 
     @property
@@ -68,23 +71,26 @@ class Partition(Assignment):
 
         Sums and bounds carry over, so only rows that the change can reach are scored again.
         """
-        rows, kernels = self.rows, _kernels.active
+        rows, kernels, k = self.rows, _kernels.active, len(self.centers)
         centers = before = self.centers.take(kept, axis=0)
         if added is not None:
             centers = np.concatenate([before, added])
             before = centers.copy()
             before[len(kept) :] = np.nan
-        numbers = kernels.renumbering(kept, len(self.centers), len(centers))
+        numbers = kernels.renumbering(kept, k, len(centers))
         tally = kernels.Tally(rows.kernel, centers)
         tally.inherit(self.tally, kept)
         labels = self._labels if in_place else kernels.Labels(rows.kernel)
         rows.split(partial(labels.inherit, self._labels, numbers), 1)
-        skipper = self._skipper.blank(labels, len(centers))
-        rows.split(partial(skipper.inherit, self._skipper, kept), _cost.LOOSENING, 0, skipper.size)
-        edited = self if in_place else copy.copy(self)
+        skipper = self._skipper.successor(labels, len(centers))
+        if skipper is not self._skipper:
+            inherit = partial(skipper.inherit, self._skipper, kept)
+            rows.split(inherit, _cost.LOOSENING, 0, skipper.size)
+        edited = self if in_place else self._copy()
         edited.centers, edited.tally = before, tally
         edited._labels, edited._skipper = labels, skipper
-        edited._set_precision(self.precision)
+        if len(centers) != k:
+            edited._set_precision(self.precision)
         edited._pass(centers)
         return edited
 
@@ -116,24 +122,26 @@ class Partition(Assignment):
         order = order[squares[order] > 0]
         return squares[order], indices[order]
 
+    def _copy(self) -> Partition:
+        """``copy.copy`` takes as long as a small pass."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
     def _start(self, task: Callable[..., Counts]) -> list[Counts]:
-        if self._small:
-            return [task(0, self.rows.n)]
         return start_with_sums(self.rows, task, self.tally, len(self.centers), self._full_cycles)
 
     def _pass(self, centers: Array) -> None:
         rows, skipper, k = self.rows, self._skipper, len(centers)
-        plan = _kernels.active.Plan(self.centers, centers, self.tally)
-        screen = rows.screen(centers, self.precision)
-        self.centers = centers
-        if isinstance(skipper, _kernels.active.Teams):
-            skipper.clear_moves()
-        elif self._small:  # planning tasks and counting costs would take longer than the pass
-            plan.survey(0, k)
-            self.moved = skipper.scan(screen, plan, 0, rows.n)[0]
+        kernels, before, self.centers = _kernels.active, self.centers, centers
+        if self._small and isinstance(skipper, kernels.Bounds):
+            self.moved = kernels.pass_small(skipper, self.tally, before, centers, self.precision)
             self.work += self._fixed_cycles + self._cycles * rows.n
-            self._update_sums()
             return
+        plan = kernels.Plan(before, centers, self.tally)
+        screen = rows.screen(centers, self.precision)
+        if isinstance(skipper, kernels.Teams):
+            skipper.clear_moves()
         else:
             _parallel.split(plan.survey, k, plan.looks * _cost.exact(rows.d), rows.threads, step=1)
         scan = partial(skipper.scan, screen, plan)
@@ -146,8 +154,6 @@ class Partition(Assignment):
         moved, scored, pairs, exact = counts
         self.moved = int(moved)
         self._update_sums()
-        if self._small:
-            return
         listed = pairs / (scored or 1)
         scoring = _cost.scoring(self.precision, listed, rows.width)
         self._cycles = _cost.LOOSENING + scoring * scored / rows.n
@@ -166,8 +172,9 @@ class Partition(Assignment):
         self._full_cycles = _cost.scoring(precision, k, rows.width)
         self._cycles = self._full_cycles / 2
         self._fixed_cycles = _cost.PYTHON + _cost.moving(k, rows.d)
-        self._small = rows.n * self._full_cycles + self._fixed_cycles < _parallel.SHORTEST_TASK / 2
-        scattered_reads = not (self._small or rows.sparse or rows.on_disk)
+        brief = rows.n * self._full_cycles + self._fixed_cycles < _parallel.SHORTEST_TASK / 2
+        self._small = brief and not self._own_sums
+        scattered_reads = not (brief or rows.sparse or rows.on_disk)
         self._teams_pay = scattered_reads and _cost.teams_pay(precision, k, rows.width)
 
     def _keep_teams(self, centers: Array) -> None:

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from .. import _kernels, _parallel
-from .._types import Array, Generator
+from .._types import Array, Luck
 from . import _cost
 from ._source import Draw, Source
 
 if TYPE_CHECKING:
-    from .._kernels._baseline import Screen
+    from .._kernels._baseline import Codes, Screen
 
 T = TypeVar("T")
 
@@ -34,7 +34,7 @@ class Rows(Source):
     def __init__(self, array: Any, weights: Array | None, threads: int, unit: bool) -> None:
         self.array = array
         self.weights = weights
-        self.threads = threads
+        self._threads = threads
         self.unit = unit
         self.n, self.d = array.shape
         self.dtype = np.float64 if array.dtype.itemsize == 8 else np.float32
@@ -47,9 +47,13 @@ class Rows(Source):
     def like(self, array: Any, weights: Array | None = None) -> Rows:
         """Other rows, to be treated as these are."""
 
-    @abstractmethod
+    def codes(self, precision: int) -> Codes | None:
+        """The rows as bytes, where many passes in that precision would read them."""
+        return None
+
     def screen(self, centers: Array, precision: int) -> Screen:
         """Prepare centres for one of many passes."""
+        return _kernels.active.Screen(self.kernel, centers, precision, self.codes(precision))
 
     @abstractmethod
     def probe(self, centers: Array, reused: bool) -> Screen:
@@ -62,10 +66,6 @@ class Rows(Source):
     @abstractmethod
     def _source(self) -> Any:
         """Set `width`, and return the table as the kernels take it."""
-
-    @abstractmethod
-    def _values(self, indices: Array) -> Array:
-        """Some rows as a dense array."""
 
     @abstractmethod
     def _gather(self, indices: Array) -> Any:
@@ -95,7 +95,7 @@ class Rows(Source):
     def local(self) -> Rows:
         return self
 
-    def drawn(self, draw: Draw, size: int, rng: Generator) -> Rows:
+    def drawn(self, draw: Draw, size: int, rng: Luck) -> Rows:
         return draw(self, size, rng)
 
     def split(
@@ -113,20 +113,15 @@ class Rows(Source):
 
     def take(self, indices: Array) -> Array:
         """Rows, as centres."""
-        values = self._values(indices)
-        if self.factors is not None:
-            values = values * self.factors[indices, None]
-        return np.ascontiguousarray(values, self.dtype)
+        return self.kernel.centers_at(indices)
 
-    def draw(self, count: int, rng: Generator) -> Array:
+    def draw(self, count: int, rng: Luck) -> Array:
         """Indices of rows, by weight, and without repeats while there are enough."""
         if self.weights is None:
-            if count == 1:
-                return np.array([int(rng.random() * self.n)])
-            return rng.choice(self.n, count, replace=False)
+            return rng.numpy.choice(self.n, count, replace=False)
         odds = self.weights / self.weights.sum()
         distinct = min(count, int(np.count_nonzero(odds)))
-        return np.resize(rng.choice(self.n, distinct, replace=False, p=odds), count)
+        return np.resize(rng.numpy.choice(self.n, distinct, replace=False, p=odds), count)
 
     def subset(self, indices: Array, weights: Array | None = None) -> Rows:
         """A copy of some rows, with their own weights or with new ones."""

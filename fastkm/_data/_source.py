@@ -5,20 +5,19 @@ from __future__ import annotations
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 
-from .. import _kernels
-from .._types import Array, Generator
+from .. import _kernels, _parallel
+from .._types import Array, Luck
 from . import _validate
 
 if TYPE_CHECKING:
     from .._kernels._baseline import Tally
     from ._rows import Rows
 
-Draw: TypeAlias = "Callable[[Rows, int, Generator], Rows]"
+Draw: TypeAlias = "Callable[[Rows, int, Luck], Rows]"
 
 
 class Assignment(ABC):
@@ -28,6 +27,7 @@ class Assignment(ABC):
     centers: Array
     tally: Tally
     moved: int
+    _variance: float | None = None
 
     @property
     @abstractmethod
@@ -47,10 +47,12 @@ class Assignment(ABC):
         inertia = self.tally.inertia(self.centers)
         return self.rows.inertia(self.centers) if inertia is None else inertia
 
-    @cached_property
+    @property
     def variance(self) -> float:
         """The mean over columns of the rows' weighted variance."""
-        return self.tally.variance(self.inertia)
+        if self._variance is None:
+            self._variance = self.tally.variance(self.inertia)
+        return self._variance
 
 
 class Source(ABC):
@@ -63,8 +65,13 @@ class Source(ABC):
     d: int
     dtype: type[np.floating[Any]]  # of centres
     width: int  # dense columns that would cost as much as a typical row
-    threads: int
     unit: bool
+    _threads: int
+
+    @property
+    def threads(self) -> int:
+        self._threads = self._threads or _parallel.default_threads()
+        return self._threads
 
     @property
     @abstractmethod
@@ -84,7 +91,7 @@ class Source(ABC):
         """All rows, on this machine. For tables that are known to be small."""
 
     @abstractmethod
-    def drawn(self, draw: Draw, size: int, rng: Generator) -> Rows:
+    def drawn(self, draw: Draw, size: int, rng: Luck) -> Rows:
         """About `size` rows on this machine, chosen by `draw` where the rows are."""
 
     @abstractmethod
@@ -149,5 +156,5 @@ class Source(ABC):
 
     def on_one_thread(self) -> Self:
         alone = copy.copy(self)
-        alone.threads = 1
+        alone._threads = 1
         return alone

@@ -61,9 +61,6 @@ class SparseRows(Rows):
     def read_only(self) -> Any:
         return self.array.copy()
 
-    def screen(self, centers: Array, precision: int) -> Screen:
-        return _kernels.active.Screen(self.kernel, centers, precision)
-
     def probe(self, centers: Array, reused: bool) -> Screen:
         return self.screen(centers, _cost.DOUBLE)
 
@@ -75,9 +72,6 @@ class SparseRows(Rows):
         self.width = SCATTER_COST * csr.nnz // self.n + 1
         columns = np.ascontiguousarray(csr.indices, np.int32)
         return csr.data, columns, np.ascontiguousarray(csr.indptr, np.int64), self.d
-
-    def _values(self, indices: Array) -> Array:
-        return np.asarray(self.array[indices].toarray())
 
     def _gather(self, indices: Array) -> Any:
         return self.array[indices]

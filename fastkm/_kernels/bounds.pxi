@@ -2,6 +2,7 @@
 # (Hamerly, 2010). While upper < lower, its label cannot have changed.
 
 @cython.final
+@cython.no_gc
 cdef class Bounds(Arena):
     cdef Labels labels
     cdef float* upper
@@ -16,20 +17,23 @@ cdef class Bounds(Arena):
         memset(self.upper + n, 0, (size - n) * sizeof(float))
         memset(self.lower + n, 0, (size - n) * sizeof(float))
 
-    def blank(self, Labels labels, Py_ssize_t k):
-        return Bounds(labels)
+    def successor(self, Labels labels, Py_ssize_t k):
+        """Bounds for `labels`, to `inherit` these. They hold under any numbers of the centres."""
+        return self if labels is self.labels else Bounds(labels)
 
     def inherit(self, Bounds parent, kept, Py_ssize_t start, Py_ssize_t stop):
         with nogil:
             memcpy(self.upper + start, parent.upper + start, (stop - start) * sizeof(float))
             memcpy(self.lower + start, parent.lower + start, (stop - start) * sizeof(float))
 
-    def start(self, Screen screen, Py_ssize_t start, Py_ssize_t stop, Tally tally=None, table=None):
+    cpdef tuple start(
+        self, Screen screen, Py_ssize_t start, Py_ssize_t stop, Tally tally=None, table=None
+    ):
         """Label a range for the first time. Return what `scan` does.
 
         Given a tally, also add the rows to `table` while they are in cache.
         """
-        cdef Arena arena = Arena()
+        cdef Arena arena = Arena.__new__(Arena)
         cdef Tile* t = new_tile(arena, &screen.s)
         cdef Queue queue
         cdef bint summing = tally is not None
@@ -58,9 +62,9 @@ cdef class Bounds(Arena):
         moved = 0 if summing else stop - start
         return moved, t.rows_scored, t.pairs_scored, t.exact_calls
 
-    def scan(self, Screen screen, Plan plan, Py_ssize_t start, Py_ssize_t stop):
+    cpdef tuple scan(self, Screen screen, Plan plan, Py_ssize_t start, Py_ssize_t stop):
         """Relabel a range. Return the rows moved, rows scored, pairs scored and exact distances."""
-        cdef Arena arena = Arena()
+        cdef Arena arena = Arena.__new__(Arena)
         cdef Tile* t = new_tile(arena, &screen.s)
         cdef Queue queue
         cdef Py_ssize_t done, moved = 0

@@ -31,6 +31,7 @@ def renumbering(kept, Py_ssize_t before, Py_ssize_t after):
 
 
 @cython.final
+@cython.no_gc
 cdef class Labels(Arena):
     """Tasks on different blocks of rows may run at once."""
 
@@ -70,7 +71,7 @@ cdef class Labels(Arena):
         self.previous[i] = previous
         (<atomic[uint64_t]*>self.moved)[i // BLOCK].fetch_or(<uint64_t>1 << (i % BLOCK))
 
-    def mark_worn(self, Tally tally, Py_ssize_t start, Py_ssize_t stop):
+    cpdef mark_worn(self, Tally tally, Py_ssize_t start, Py_ssize_t stop):
         """Make the rows of worn clusters, and no others, new to the tally; return how many."""
         cdef Py_ssize_t i, count = 0
         with nogil:
@@ -81,13 +82,17 @@ cdef class Labels(Arena):
                     count += 1
         return count
 
-    def follow(
+    cpdef follow(
         self, Tally tally, table, Py_ssize_t start, Py_ssize_t stop, int32_t low, int32_t high
     ):
-        """Add the moves of a range of rows, into and out of clusters low..high, to `table`."""
+        """Add the moves of a range of rows, into and out of clusters low..high, to `table`.
+
+        None stands for the tally's own.
+        """
         cdef Queue queue
         cdef Sums sums = tally.sums
-        sums.table = <double*>address(table)
+        if table is not None:
+            sums.table = <double*>address(table)
         with nogil:
             while start < stop:
                 start = self.queue_moves(&queue, start, stop)

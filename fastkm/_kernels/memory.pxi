@@ -7,6 +7,7 @@ cdef enum:
     LARGE = 1 << 20  # from here NumPy allocates, because it asks for huge pages
 
 cdef object empty = np.empty, int32 = np.dtype(np.int32), int64 = np.dtype(np.int64)
+cdef object intp = np.dtype(np.intp), float32 = np.dtype(np.float32), float64 = np.dtype(np.float64)
 
 
 cdef inline Py_ssize_t round_up(Py_ssize_t size, Py_ssize_t step) noexcept nogil:
@@ -22,6 +23,7 @@ cdef void* address(array) except NULL:
     return start
 
 
+@cython.no_gc
 cdef class Arena:
     """Hands out aligned buffers that live as long as it does."""
 

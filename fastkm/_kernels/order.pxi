@@ -12,7 +12,7 @@ def lexicographic(centers, double cell):
     cdef vector[Run] tied, still_tied
     cdef Py_ssize_t j = 0, p, first
     cdef double values[DOUBLE_LANES]
-    order = empty(c.n, np.intp)
+    order = empty(c.n, intp)
     cdef Py_ssize_t* out = <Py_ssize_t*>address(order)
     for p in range(c.n):
         keys[p].second = p

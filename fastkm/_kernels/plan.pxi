@@ -24,6 +24,7 @@ cdef inline bint same_row(const Matrix* a, const Matrix* b, Py_ssize_t k) noexce
 
 
 @cython.final
+@cython.no_gc
 cdef class Plan(Clusterwise):
     """The shifts from `before` to `centers`. Rows of `before` that are NaN are new centres."""
 
@@ -36,9 +37,12 @@ cdef class Plan(Clusterwise):
     cdef readonly double looks  # distances that a survey may measure
 
     def __init__(self, before, centers, Tally tally):
+        self.owner = centers
+        self.load(matrix_of(before), matrix_of(centers), tally)
+
+    cdef load(self, Matrix before, Matrix centers, Tally tally):
         cdef Py_ssize_t n = tally.k, k
-        self.before, self.centers = matrix_of(before), matrix_of(centers)
-        self.owner, self.tally, self.rows = centers, tally, tally.rows
+        self.before, self.centers, self.tally, self.rows = before, centers, tally, tally.rows
         self.drifts = <float*>self.zeros(n * sizeof(float))
         self.shifts = <Shift*>self.zeros((n + 1) * sizeof(Shift))
         self.order = <Drift*>self.take((n + 1) * sizeof(Drift))
@@ -62,7 +66,7 @@ cdef class Plan(Clusterwise):
                 self.drifts[k] = above(square) if square >= 0 else INFINITY
         return 0
 
-    def survey(self, Py_ssize_t start, Py_ssize_t stop):
+    cpdef survey(self, Py_ssize_t start, Py_ssize_t stop):
         """Find the decay and the horizon of a range of clusters."""
         cdef Py_ssize_t k
         with nogil:

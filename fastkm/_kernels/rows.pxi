@@ -64,7 +64,26 @@ cdef floating centre_row(
     return total(norm)
 
 
+cdef void copy_row(const Matrix* x, Py_ssize_t i, floating* out) noexcept nogil:
+    cdef double values[DOUBLE_LANES]
+    cdef Entries row
+    cdef Py_ssize_t j, lane
+    if x.starts != NULL:
+        row = entries_of(x, i)
+        memset(out, 0, x.d * sizeof(floating))
+        for j in range(row.count):
+            out[row.columns[j]] = <floating>value_at(&row, j)
+    elif x.factors == NULL and x.itemsize == sizeof(floating):
+        memcpy(out, x.data + i * x.stride, x.d * sizeof(floating))
+    else:
+        for j from 0 <= j < x.d by DOUBLE_LANES:
+            store(<double*>values, read_doubles(x, i, j))
+            for lane in range(min(<Py_ssize_t>DOUBLE_LANES, x.d - j)):
+                out[j + lane] = <floating>values[lane]
+
+
 @cython.final
+@cython.no_gc
 cdef class Rows(Arena):
     """An array of rows, with optional float64 weights and factors, as the kernels see it."""
 
@@ -99,6 +118,22 @@ cdef class Rows(Arena):
             for j in range(data.x.d):
                 data.short_origin[j] = <float>data.origin[j]
 
+    def centers_at(self, indices):
+        """Some rows as centres: dense, times their factors, and in the centres' type."""
+        return self.copy_of(<Py_ssize_t*>address(indices), len(indices))
+
+    cdef copy_of(self, const Py_ssize_t* rows, Py_ssize_t count):
+        cdef const Matrix* x = &self.data.x
+        array = empty((count, x.d), float64 if x.kind == FLOAT64 else float32)
+        cdef char* out = <char*>address(array)
+        cdef Py_ssize_t p
+        for p in range(count):
+            if x.kind == FLOAT64:
+                copy_row(x, rows[p], <double*>out + p * x.d)
+            else:
+                copy_row(x, rows[p], <float*>out + p * x.d)
+        return array
+
     def gather(self, indices, array, Py_ssize_t start, Py_ssize_t stop):
         """Copy the rows `indices[start:stop]` to those places in `array`."""
         cdef const Matrix* x = &self.data.x
@@ -111,6 +146,7 @@ cdef class Rows(Arena):
                 memcpy(out + p * size, x.data + rows[p] * x.stride, size)
 
 
+@cython.no_gc
 cdef class Clusterwise(Arena):
     """Has steps that cost about a cycle for each coordinate of each cluster."""
 

@@ -81,6 +81,7 @@ cdef inline void prepare_bytes(Scoring* s, Py_ssize_t k) noexcept nogil:
 
 
 @cython.final
+@cython.no_gc
 cdef class Screen(Clusterwise):
     """Centres ready to be scored against `rows`, in at least the given precision."""
 
@@ -89,11 +90,15 @@ cdef class Screen(Clusterwise):
     cdef char* entries  # of the compact centres
 
     def __init__(self, Rows rows, centers, int precision, Codes codes=None):
+        self.owners = centers, codes
+        self.load(rows, matrix_of(centers), precision, codes)
+
+    cdef Screen load(self, Rows rows, Matrix centers, int precision, Codes codes):
+        """For kernels, which keep the centres and codes alive themselves."""
         cdef Scoring* s = &self.s
         cdef Center* c
         cdef Py_ssize_t k
-        self.rows, self.owners = rows, (centers, codes)
-        s.data, s.centers = &rows.data, matrix_of(centers)
+        self.rows, s.data, s.centers = rows, &rows.data, centers
         if s.centers.d != rows.data.x.d:
             raise ValueError("Rows and centres differ in width.")
         if s.centers.n * s.centers.stride <= FEW_BYTES:
@@ -119,6 +124,7 @@ cdef class Screen(Clusterwise):
                     s.relative_residual = max(
                         s.relative_residual, 1.02 * c.residual / sqrt(c.full_square)
                     )
+        return self
 
     cdef double prepare(self, int precision) except -1:
         """Return the largest squared norm."""

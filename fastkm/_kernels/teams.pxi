@@ -39,7 +39,7 @@ cdef class Teams(Arena):
         self.upper = <float*>self.take(labels.n * sizeof(float))
         self.slack = <float*>self.take((labels.n // size + 1) * self.width * sizeof(float))
 
-    def blank(self, Labels labels, Py_ssize_t k):
+    def successor(self, Labels labels, Py_ssize_t k):
         return Teams(labels, k, self.size, self.roster)
 
     def inherit(self, Teams parent, kept, Py_ssize_t start, Py_ssize_t stop):

@@ -85,6 +85,7 @@ cdef inline Vector[double] mean_gap(
 
 
 @cython.final
+@cython.no_gc
 cdef class Tally(Clusterwise):
     """Running sums for clusters that start empty, anchored at `centers`."""
 
@@ -123,7 +124,7 @@ cdef class Tally(Clusterwise):
             memcpy(anchor_of(sums, k), anchor_of(&parent.sums, source[k]), sums.anchor_step * 8)
             self.errors[k] = parent.errors[source[k]]
 
-    def review(self):
+    cpdef Py_ssize_t review(self) except -1:
         """Bring errors and `n_empty` up to date. Clear and re-anchor the worn; return how many."""
         cdef Py_ssize_t k, n_worn = 0
         self.over_clusters(self.k, REVIEW)
@@ -171,8 +172,9 @@ cdef class Tally(Clusterwise):
 
     def means(self, centers, double stride=1):
         """Move each centre `stride` of the way to its mean; return them and the squared shift."""
-        moved = empty(centers.shape, centers.dtype)
-        self.given, self.moved, self.stride = matrix_of(centers), matrix_of(moved), stride
+        self.given, self.stride = matrix_of(centers), stride
+        moved = empty((self.k, self.d), float64 if self.given.kind == FLOAT64 else float32)
+        self.moved = matrix_of(moved)
         self.over_clusters(self.k, MEANS)
         return moved, self.sum_of_parts()
 
@@ -238,10 +240,9 @@ cdef class Tally(Clusterwise):
     def variance(self, double inertia):
         """The mean over columns of the rows' weighted variance. `inertia` caps cancelled sums."""
         cdef Py_ssize_t k, j, heaviest = 0
-        cdef double weight = 0, within = 0, between = 0, w
+        cdef double weight = self.total_weight(), within = 0, between = 0, w
         cdef Vector[double] pivot, gap, sums, squares
         for k in range(self.k):
-            weight += stats_of(&self.sums, k)[WEIGHT]
             within += self.errors[k]
             if stats_of(&self.sums, k)[WEIGHT] > stats_of(&self.sums, heaviest)[WEIGHT]:
                 heaviest = k
@@ -271,6 +272,17 @@ cdef class Tally(Clusterwise):
     @property
     def weights(self):
         return self.table[self.sums.width + WEIGHT::self.sums.width + STATS].copy()
+
+    @property
+    def weight(self):
+        return self.total_weight()
+
+    cdef double total_weight(self) noexcept:
+        cdef double weight = 0
+        cdef Py_ssize_t k
+        for k in range(self.k):
+            weight += stats_of(&self.sums, k)[WEIGHT]
+        return weight
 
     @property
     def cluster_errors(self):
