@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
+from itertools import pairwise
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
@@ -92,7 +93,7 @@ def run(task: Callable[..., T], arguments: Sequence[tuple[Any, ...]], threads: i
 def ranges(n: int, count: int, step: int = BLOCK_ROWS) -> list[tuple[int, int]]:
     """Cut 0..n into at most `count` ranges that start on multiples of `step`."""
     size = -(-n // (max(count, 1) * step)) * step
-    return [(start, min(start + size, n)) for start in range(0, n, size)]
+    return list(pairwise([*range(0, n, size), n]))
 
 
 def add_up(task: Callable[[int, int], Array], n: int, cycles: float, threads: int) -> Array:

@@ -17,7 +17,7 @@ from ._sums import start_with_sums, update_sums
 from ._teams import form_teams
 
 if TYPE_CHECKING:
-    from .._kernels._baseline import Bounds, Counts, Teams
+    from .._kernels._baseline import Bounds, Counts, Screen, Teams
 
 SETTLED = 0.35  # share of rows moved by a pass, below which teams would stay together
 SCATTERED = 2.0  # moves per row after which teams are formed anew
@@ -34,6 +34,7 @@ class Partition(Assignment):
     _small: bool  # then planning tasks and counting costs would take longer than a pass
     _cycles: float  # for each row, in a typical pass
     _fixed_cycles: float
+    _screen: Screen | None = None  # of the last pass
 
     def __init__(self, rows: Rows, centers: Array, reused: bool = True) -> None:
         """Unless `reused`, no other pass is expected, so nothing is prepared for one."""
@@ -81,14 +82,12 @@ class Partition(Assignment):
         tally = kernels.Tally(rows.kernel, centers)
         tally.inherit(self.tally, kept)
         labels = self._labels if in_place else kernels.Labels(rows.kernel)
-        rows.split(partial(labels.inherit, self._labels, numbers), 1)
         skipper = self._skipper.successor(labels, len(centers))
-        if skipper is not self._skipper:
-            inherit = partial(skipper.inherit, self._skipper, kept)
-            rows.split(inherit, _cost.LOOSENING, 0, skipper.size)
+        inherit = partial(skipper.inherit, self._skipper, kept, numbers)
+        rows.split(inherit, _cost.LOOSENING, 0, skipper.size)
         edited = self if in_place else self._copy()
         edited.centers, edited.tally = before, tally
-        edited._labels, edited._skipper = labels, skipper
+        edited._labels, edited._skipper, edited._screen = labels, skipper, None
         if len(centers) != k:
             edited._set_precision(self.precision)
         edited._pass(centers)
@@ -101,7 +100,8 @@ class Partition(Assignment):
     def losses(self) -> Array:
         """About how much the inertia would rise if each centre alone were removed."""
         rows = self.rows
-        task = partial(_kernels.active.losses, rows.screen(self.centers, self.precision))
+        screen = self._screen or rows.screen(self.centers, self.precision)
+        task = partial(_kernels.active.losses, screen)
         self.work += rows.n * self._full_cycles
         return _parallel.add_up(task, rows.n, rows.n * self._full_cycles, rows.threads)
 
@@ -139,7 +139,9 @@ class Partition(Assignment):
             self.work += self._fixed_cycles + self._cycles * rows.n
             return
         plan = kernels.Plan(before, centers, self.tally)
-        screen = rows.screen(centers, self.precision)
+        screen = self._screen
+        if not (screen and screen.precision == self.precision and screen.follow(centers, plan)):
+            screen = self._screen = rows.screen(centers, self.precision)
         if isinstance(skipper, kernels.Teams):
             skipper.clear_moves()
         else:

@@ -50,7 +50,7 @@ def follow(rows: Rows, labels: Labels, tally: Tally, k: int, moved: int) -> None
     """Within a stripe, threads share out the clusters."""
     cycles = moved * _cost.exact(rows.width) * (1 if moved == rows.n else SCATTER_COST)
     if cycles < 2 * _parallel.SHORTEST_TASK:
-        labels.follow(tally, tally.table, 0, rows.n, 0, k)
+        labels.follow(tally, None, 0, rows.n, 0, k)
         return
     stripes = _stripes(rows, k, moved)
     tasks = max(
@@ -76,8 +76,6 @@ def _stripes(rows: Rows, k: int, moved: int) -> list[tuple[int, int]]:
 @contextmanager
 def _tables(tally: Tally, count: int) -> Iterator[list[Array]]:
     """The tally's table and blank ones, which are added to it in order afterwards."""
-    table = tally.table
-    blank = np.zeros((count - 1, len(table)))
-    yield [table, *blank]
-    for own in blank:
-        table += own
+    blank = np.zeros((count - 1, len(tally.table)))
+    yield [tally.table, *blank]
+    tally.add(blank)

@@ -30,5 +30,5 @@ def form_teams(rows: Rows, labels: Labels, centers: Array) -> Teams:
     sort = partial(_kernels.active.list_by_label, labels, order, roster, stripe)
     rows.split(sort, SORT_CYCLES, step=stripe)
     teams = _kernels.active.Teams(labels, k, size, roster)
-    rows.split(partial(teams.inherit, None, np.empty(0, np.intp)), SORT_CYCLES, step=size)
+    rows.split(teams.enlist, SORT_CYCLES, step=size)
     return teams

@@ -21,10 +21,14 @@ cdef class Bounds(Arena):
         """Bounds for `labels`, to `inherit` these. They hold under any numbers of the centres."""
         return self if labels is self.labels else Bounds(labels)
 
-    def inherit(self, Bounds parent, kept, Py_ssize_t start, Py_ssize_t stop):
+    def inherit(self, Bounds parent, kept, numbers, Py_ssize_t start, Py_ssize_t stop):
+        """Take over a range of labels and bounds from `parent`, whose clusters have new numbers."""
+        cdef const int32_t* number = <int32_t*>address(numbers)
         with nogil:
-            memcpy(self.upper + start, parent.upper + start, (stop - start) * sizeof(float))
-            memcpy(self.lower + start, parent.lower + start, (stop - start) * sizeof(float))
+            self.labels.inherit(parent.labels, number, start, stop)
+            if parent is not self:
+                memcpy(self.upper + start, parent.upper + start, (stop - start) * sizeof(float))
+                memcpy(self.lower + start, parent.lower + start, (stop - start) * sizeof(float))
 
     cpdef tuple start(
         self, Screen screen, Py_ssize_t start, Py_ssize_t stop, Tally tally=None, table=None

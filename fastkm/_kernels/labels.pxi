@@ -51,13 +51,15 @@ cdef class Labels(Arena):
         self.previous = <int32_t*>self.take(size * sizeof(int32_t))
         self.moved = <uint64_t*>self.take(size // 8)
 
-    def inherit(self, Labels parent, numbers, Py_ssize_t start, Py_ssize_t stop):
-        """Take over a range from `parent`, whose cluster k is now `numbers[k]`."""
-        cdef const int32_t* number = <int32_t*>address(numbers)
+    cdef void inherit(
+        self, Labels parent, const int32_t* number, Py_ssize_t start, Py_ssize_t stop
+    ) noexcept nogil:
+        """Take over a range from `parent`, whose cluster k is now `number[k]`."""
+        cdef const int32_t* before = parent.label
+        cdef int32_t* label = self.label
         cdef Py_ssize_t i
-        with nogil:
-            for i in range(start, stop):
-                self.label[i] = number[parent.label[i]]
+        for i in range(start, stop):
+            label[i] = number[before[i]]
 
     cdef void clear_moves(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         memset(self.moved + start // BLOCK, 0, round_up(stop - start, BLOCK) // 8)

@@ -41,7 +41,7 @@ cdef class Plan(Clusterwise):
         self.load(matrix_of(before), matrix_of(centers), tally)
 
     cdef load(self, Matrix before, Matrix centers, Tally tally):
-        cdef Py_ssize_t n = tally.k, k
+        cdef Py_ssize_t n = tally.k, k, moving = 0
         self.before, self.centers, self.tally, self.rows = before, centers, tally, tally.rows
         self.drifts = <float*>self.zeros(n * sizeof(float))
         self.shifts = <Shift*>self.zeros((n + 1) * sizeof(Shift))
@@ -49,20 +49,19 @@ cdef class Plan(Clusterwise):
         self.over_clusters(n)
         for k in range(n):
             self.shifts[k].drift = self.drifts[k]
-            self.order[k].first, self.order[k].second = -self.drifts[k], k
+            self.order[moving].first, self.order[moving].second = -self.drifts[k], k
+            moving += self.drifts[k] > 0
             self.looks += 1 + min(stats_of(&tally.sums, k)[COUNT] / ROWS_PER_LOOK, n / 8.0)
-        sort(self.order, self.order + n)
-        self.order[n].first, self.order[n].second = 0, n
+        sort(self.order, self.order + moving)
+        self.order[moving].first, self.order[moving].second = 0, n
         self.shifts[n].drift = INFINITY  # for rows whose centre was removed
 
     cdef int work(self, int step, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
         cdef Py_ssize_t k
         cdef double square
         for k in range(start, stop):
-            square = exact(&self.before, k, &self.centers, k)
-            if square == 0 and same_row(&self.before, &self.centers, k):
-                self.drifts[k] = 0
-            else:
+            if not same_row(&self.before, &self.centers, k):
+                square = exact(&self.before, k, &self.centers, k)
                 self.drifts[k] = above(square) if square >= 0 else INFINITY
         return 0
 

@@ -101,6 +101,8 @@ cdef class Potential(Arena):
                     if p == stop:
                         return
                     target = (p + uniform(seed, p)) * step
+                if before <= target:
+                    break
         i = min((last + 1) * BLOCK, self.n) - 1
         while i and not self.square[i] * weight_of(self.data, i) > 0:
             i -= 1

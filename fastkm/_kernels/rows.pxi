@@ -161,8 +161,8 @@ cdef class Clusterwise(Arena):
         with nogil:
             self.work(step, start, stop)
 
-    cdef over_clusters(self, Py_ssize_t k, int step=0):
-        cdef Py_ssize_t values = k * self.rows.data.x.d
+    cdef over_clusters(self, Py_ssize_t k, int step=0, Py_ssize_t times=1):
+        cdef Py_ssize_t values = times * k * self.rows.data.x.d
         if values < BRIEF_VALUES:
             self.work(step, 0, k)
         elif self.rows.spread is None or values < SHARED_VALUES:

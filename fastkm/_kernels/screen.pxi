@@ -88,6 +88,7 @@ cdef class Screen(Clusterwise):
     cdef Scoring s
     cdef tuple owners
     cdef char* entries  # of the compact centres
+    cdef const float* drifts  # while following: centres that have none are ready
 
     def __init__(self, Rows rows, centers, int precision, Codes codes=None):
         self.owners = centers, codes
@@ -96,8 +97,6 @@ cdef class Screen(Clusterwise):
     cdef Screen load(self, Rows rows, Matrix centers, int precision, Codes codes):
         """For kernels, which keep the centres and codes alive themselves."""
         cdef Scoring* s = &self.s
-        cdef Center* c
-        cdef Py_ssize_t k
         self.rows, s.data, s.centers = rows, &rows.data, centers
         if s.centers.d != rows.data.x.d:
             raise ValueError("Rows and centres differ in width.")
@@ -114,6 +113,26 @@ cdef class Screen(Clusterwise):
             require_finite(most < INFINITY)
             if most > LARGEST_DOUBLE:
                 s.tiny = INFINITY  # leaves every centre to the exact formula
+        self.set_terms()
+        return self
+
+    def follow(self, centers, Plan plan):
+        """Prepare again only the centres that `plan` moves. If False, this screen is of no use."""
+        cdef Scoring* s = &self.s
+        if s.precision == DOUBLE or s.centers.n * s.centers.stride <= FEW_BYTES:
+            return False
+        self.owners, s.centers = (centers, self.owners[1]), matrix_of(centers)
+        self.drifts = plan.drifts
+        if self.prepare_centers() > LARGEST_SINGLE:
+            return False
+        self.set_terms()
+        return True
+
+    cdef void set_terms(self) noexcept:
+        cdef Scoring* s = &self.s
+        cdef Center* c
+        cdef Py_ssize_t k
+        s.residual = s.relative_residual = 0
         for k in range(s.centers.n + 1):
             c, s.everyone[k] = s.terms + k, k
             c.bias = (1 - s.g) * c.square if k < s.centers.n else INFINITY
@@ -124,13 +143,11 @@ cdef class Screen(Clusterwise):
                     s.relative_residual = max(
                         s.relative_residual, 1.02 * c.residual / sqrt(c.full_square)
                     )
-        return self
 
     cdef double prepare(self, int precision) except -1:
         """Return the largest squared norm."""
         cdef Scoring* s = &self.s
-        cdef Py_ssize_t n = s.centers.n, d = s.centers.d, k
-        cdef double most = 0
+        cdef Py_ssize_t n = s.centers.n, d = s.centers.d
         s.precision = precision
         s.g = 3.25 * (d + 16) * (2.0 ** -53 if precision == DOUBLE else 2.0 ** -24)
         s.tiny = 1e-300 if precision == DOUBLE else 1e-30
@@ -147,8 +164,14 @@ cdef class Screen(Clusterwise):
             memset(s.vectors + n * s.stride, 0, s.stride)
         if precision == BYTES:
             s.floats = <float*>self.take(n * padded(&s.centers) * sizeof(float))
-        self.over_clusters(n)
-        for k in range(n):
+        return self.prepare_centers()
+
+    cdef double prepare_centers(self) except -1:
+        cdef Scoring* s = &self.s
+        cdef double most = 0
+        cdef Py_ssize_t k
+        self.over_clusters(s.centers.n)
+        for k in range(s.centers.n):
             most = max(most, s.terms[k].full_square) if s.terms[k].full_square >= 0 else INFINITY
         return most
 
@@ -156,6 +179,8 @@ cdef class Screen(Clusterwise):
         cdef Scoring* s = &self.s
         cdef Py_ssize_t k
         for k in range(start, stop):
+            if self.drifts != NULL and self.drifts[k] == 0:
+                continue
             if s.data.x.starts != NULL:
                 if k % DOUBLE_LANES == 0:
                     transpose_centers(s, k, self.entries + k * 16 * s.data.longest)

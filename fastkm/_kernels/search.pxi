@@ -71,24 +71,26 @@ def spread_out(centers, order, Py_ssize_t count):
 
     A removed centre's nearest neighbour is spared, because its loss assumed that it stays.
     """
-    cdef Matrix c = matrix_of(centers)
+    left, numbers = centers.copy(), np.arange(len(centers))
+    kept, spared = np.ones(len(centers), bool), np.zeros(len(centers), bool)
+    cdef Matrix c = matrix_of(centers), rest = matrix_of(left)  # the last fills each gap
     cdef const Py_ssize_t* ranked = <Py_ssize_t*>address(order)
-    kept, spared = np.ones(c.n, bool), np.zeros(c.n, bool)
+    cdef Py_ssize_t* number = <Py_ssize_t*>address(numbers)
     cdef uint8_t* keep = <uint8_t*>address(kept)
     cdef uint8_t* spare = <uint8_t*>address(spared)
-    cdef Py_ssize_t place, k, j, neighbor
-    cdef double square, least
+    cdef Py_ssize_t place, k, gap
     with nogil:
         for place in range(c.n):
-            k = ranked[place]
+            k, gap = ranked[place], 0
             if count == 0 or (spare[k] and c.n - place > count):
                 continue
-            keep[k], count, neighbor, least = False, count - 1, k, INFINITY
-            for j in range(c.n if count else 0):
-                square = exact(&c, k, &c, j)
-                if keep[j] and square < least:
-                    neighbor, least = j, square
-            spare[neighbor] = True
+            keep[k], count, rest.n = False, count - 1, rest.n - 1
+            if count:
+                while number[gap] != k:
+                    gap += 1
+                number[gap] = number[rest.n]
+                memmove(<char*>rest.data + gap * c.stride, rest.data + rest.n * c.stride, c.stride)
+                spare[number[nearest(&c, k, &rest)]] = True
     return kept
 
 

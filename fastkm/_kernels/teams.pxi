@@ -42,15 +42,26 @@ cdef class Teams(Arena):
     def successor(self, Labels labels, Py_ssize_t k):
         return Teams(labels, k, self.size, self.roster)
 
-    def inherit(self, Teams parent, kept, Py_ssize_t start, Py_ssize_t stop):
-        """Take over a range from `parent`, with the slack of its centres `kept`, or start one."""
+    def enlist(self, Py_ssize_t start, Py_ssize_t stop):
+        """Start a range of members, with nothing known of any centre."""
+        cdef Py_ssize_t p, end = round_up(stop, self.size) // self.size * self.width
+        with nogil:
+            for p in range(start, stop):
+                self.own[p], self.upper[p] = self.labels.label[self.members[p]], 0
+            for p in range(start // self.size * self.width, end):
+                self.slack[p] = -1
+
+    def inherit(self, Teams parent, kept, numbers, Py_ssize_t start, Py_ssize_t stop):
+        """Take over a range of labels and members from `parent`, with the slack of those `kept`."""
         cdef const Py_ssize_t* source = <Py_ssize_t*>address(kept)
+        cdef const int32_t* number = <int32_t*>address(numbers)
         cdef Py_ssize_t p, team, j, count = len(kept)
         cdef float* slack
         with nogil:
+            self.labels.inherit(parent.labels, number, start, stop)
+            memcpy(self.upper + start, parent.upper + start, (stop - start) * sizeof(float))
             for p in range(start, stop):
-                self.own[p] = self.labels.label[self.members[p]]
-                self.upper[p] = 0 if parent is None else parent.upper[p]
+                self.own[p] = number[parent.own[p]]
             for team in range(start // self.size, (stop - 1) // self.size + 1):
                 slack = self.slack + team * self.width
                 for j in range(self.width):

@@ -11,9 +11,16 @@ cdef enum:  # what follows the sums of w (x - anchor) in a cluster's line of the
     WEIGHTLESS  # rows of weight zero
     LEFT_WEIGHT
     LEFT_SQUARE
+    TRAFFIC  # rows that came or went since the last review
     STATS = 8
 
+cdef enum:  # what a cluster has done since `means` was last called
+    STIRRED  # its rows have changed
+    CALM  # they have not, but its centre overshot
+    RESTING  # its centre is on its mean
+
 cdef enum:  # a tally's steps
+    ADD
     REVIEW
     MEANS
     INERTIA
@@ -64,6 +71,7 @@ cdef inline void add_row(
     line[WEIGHT] += sign * weight
     line[SQUARE] += sign * square
     line[COUNT] += sign
+    line[TRAFFIC] += 1
     if weight == 0:
         line[WEIGHTLESS] += sign
     if sign < 0:
@@ -95,6 +103,9 @@ cdef class Tally(Clusterwise):
     cdef double* errors  # each cluster's weighted squared distances to its mean
     cdef double* parts  # one value a cluster, for threads to write and one thread to add
     cdef uint8_t* worn
+    cdef uint8_t* states
+    cdef object last_means
+    cdef bint continued  # whether the centres given are those last returned
     cdef readonly object table
     cdef readonly Py_ssize_t n_empty
     cdef Matrix given, moved  # the arguments of the call in progress
@@ -109,7 +120,8 @@ cdef class Tally(Clusterwise):
         self.sums.anchors = <double*>self.zeros((width + c.n * self.sums.anchor_step) * 8)
         self.errors = <double*>self.zeros(c.n * sizeof(double))
         self.parts = <double*>self.take(c.n * sizeof(double))
-        self.worn = <uint8_t*>self.zeros(c.n)
+        self.worn = <uint8_t*>self.zeros(2 * c.n)
+        self.states = self.worn + c.n
         for k in range(0 if self.sparse else c.n):
             for j from 0 <= j < c.d by DOUBLE_LANES:
                 store(anchor_of(&self.sums, k) + j, leading(read_doubles(&c, k, j), c.d - j))
@@ -122,7 +134,12 @@ cdef class Tally(Clusterwise):
         for k in range(len(kept)):
             memcpy(line_of(sums, k), line_of(&parent.sums, source[k]), (sums.width + STATS) * 8)
             memcpy(anchor_of(sums, k), anchor_of(&parent.sums, source[k]), sums.anchor_step * 8)
-            self.errors[k] = parent.errors[source[k]]
+            self.errors[k], self.states[k] = parent.errors[source[k]], parent.states[source[k]]
+
+    def add(self, tables):
+        """Add other tables to this one, in order."""
+        self.given = matrix_of(tables)
+        self.over_clusters(self.k, ADD, self.given.n)
 
     cpdef Py_ssize_t review(self) except -1:
         """Bring errors and `n_empty` up to date. Clear and re-anchor the worn; return how many."""
@@ -139,11 +156,23 @@ cdef class Tally(Clusterwise):
         cdef Py_ssize_t k
         mean.resize(self.sums.width if step == MEANS else 0)
         for k in range(start, stop):
-            if step == REVIEW:
+            if step == ADD:
+                self.add_lines(k)
+            elif step == REVIEW:
                 self.worn[k] = self.review_cluster(k)
             else:
                 self.parts[k] = self.move(k, mean.data()) if step == MEANS else self.inertia_of(k)
         return 0
+
+    cdef void add_lines(self, Py_ssize_t k) noexcept nogil:
+        cdef Py_ssize_t size = self.sums.width + STATS, t, j
+        cdef double* line = line_of(&self.sums, k)
+        cdef double* other
+        for t in range(self.given.n):
+            other = <double*>(self.given.data + t * self.given.stride) + k * size
+            if other[self.sums.width + TRAFFIC]:
+                for j from 0 <= j < size by DOUBLE_LANES:
+                    store(line + j, load(line + j) + load(other + j))
 
     cdef bint review_cluster(self, Py_ssize_t k) except -1 nogil:
         cdef double* line = line_of(&self.sums, k)
@@ -151,7 +180,9 @@ cdef class Tally(Clusterwise):
         cdef double count = stats[COUNT], weight = stats[WEIGHT], remains
         cdef Vector[double] offset, squares = broadcast(<double>0)
         cdef Py_ssize_t j
-        self.errors[k] = 0
+        if stats[TRAFFIC] == 0:
+            return False
+        self.errors[k], self.states[k], stats[TRAFFIC] = 0, STIRRED, 0
         if is_empty(stats):
             memset(line, 0, (self.sums.width + STATS) * sizeof(double))
             stats[COUNT], stats[WEIGHTLESS] = count, count
@@ -171,27 +202,36 @@ cdef class Tally(Clusterwise):
         return True
 
     def means(self, centers, double stride=1):
-        """Move each centre `stride` of the way to its mean; return them and the squared shift."""
+        """Move each centre to its mean; return them and the squared shift.
+
+        Those whose rows have just changed go `stride` times as far. The rest come to rest, which
+        keeps the work where the rows move.
+        """
         self.given, self.stride = matrix_of(centers), stride
         moved = empty((self.k, self.d), float64 if self.given.kind == FLOAT64 else float32)
-        self.moved = matrix_of(moved)
+        self.moved, self.continued = matrix_of(moved), centers is self.last_means
+        self.last_means = None
         self.over_clusters(self.k, MEANS)
+        self.last_means = moved
         return moved, self.sum_of_parts()
 
     cdef double move(self, Py_ssize_t k, double* mean) noexcept nogil:
         """Write centre k's new place; return its squared shift."""
-        if self.find_mean(k, mean):
+        cdef double stride = self.stride if self.states[k] == STIRRED else 1
+        cdef bint stays = self.continued and self.states[k] == RESTING
+        self.states[k] = RESTING if stride == 1 else CALM
+        if not stays and self.find_mean(k, stride, mean):
             write_row(&self.moved, k, mean)
-        else:
-            memcpy(
-                <char*>self.moved.data + k * self.moved.stride,
-                self.given.data + k * self.given.stride, self.d * self.given.itemsize,
-            )
-        return exact(&self.given, k, &self.moved, k)
+            return exact(&self.given, k, &self.moved, k)
+        memcpy(
+            <char*>self.moved.data + k * self.moved.stride,
+            self.given.data + k * self.given.stride, self.d * self.given.itemsize,
+        )
+        return 0
 
-    cdef bint find_mean(self, Py_ssize_t k, double* mean) noexcept nogil:
+    cdef bint find_mean(self, Py_ssize_t k, double stride, double* mean) noexcept nogil:
         """Return False where there is none."""
-        cdef Vector[double] point, beyond = broadcast(<double>(self.stride - 1))
+        cdef Vector[double] point, beyond = broadcast(<double>(stride - 1))
         cdef double most = FLT_MAX if self.moved.kind == FLOAT32 else INFINITY
         cdef Sums sums = self.sums
         cdef Py_ssize_t j
@@ -199,7 +239,7 @@ cdef class Tally(Clusterwise):
             return False
         for j from 0 <= j < self.d by DOUBLE_LANES:
             point = mean_gap(&sums, k, j, broadcast(<double>0))
-            if self.stride != 1:
+            if stride != 1:
                 point = point + beyond * (point - read_doubles(&self.given, k, j))
                 point = maximum(minimum(point, broadcast(<double>most)), broadcast(<double>-most))
             store(mean + j, point)
