@@ -13,13 +13,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _fit
+from . import _drift, _fit, _kernels
 from ._data import Partition, Rows, as_rows
 from ._data._local import stack
 from ._lloyd import Outcome, StoppingRule, lloyd
 from ._sampling import summary
 from ._search import DEPTH, LARGEST_DEPTH, breathe
-from ._seeding import seeds_at
 from ._settings import Settings, generator
 from ._types import Array, Luck
 
@@ -32,18 +31,10 @@ SURPRISE = 1.1  # times J, above which a chunk is worth a pass to find its dista
 
 MOST_BLOCKS = 256  # fewer are joined more often, more are slower to list
 
-# When to search. Sooner follows a sorted stream more closely, and takes longer.
 TRUSTED_ROWS_PER_CLUSTER = 16  # that must arrive before given centres are searched away from
-GROWTH = 4, 64  # a search of m rows a cluster lasts until the weight is m-fold, within these limits
-WARY = 4  # growth of the weight for which a drift is taken to go on
-RESTART = 1.25  # growth between new starts meanwhile
-DRIFT = 0.03  # a change in J by this share
-FLATTERY = 8  # over m: how much better centres may fit m rows each than the rows that follow
-SURE_ROWS_PER_CLUSTER = 64  # with fewer, heavy tails raise J as a drift would
-UNLIKE = 0.1  # new rows are of another kind if this share of them lies elsewhere, beyond chance
-UNLIKE_DRIFT, UNLIKE_SHARE = 0.01, 0.1  # of J and of the weight, that such rows may add
 
-WORTHWHILE = 0.01  # the share of J that a breath must gain for the search to go on
+WORTHWHILE = 0.007  # the share of J that a breath must gain for the search to go on
+CHANCE_GAIN = 0.4  # over m: what a breath gains on m rows a cluster by fitting their noise
 BEST_PATIENCE = 12
 STOP = StoppingRule(3, 1e-3, stride=1.5)
 SETTLE = StoppingRule(10, 1e-4, stride=1.5)  # after a drift, when no like rows may follow
@@ -104,22 +95,21 @@ def absorb(stream: Stream, rows: Rows, settings: Settings) -> tuple[Stream, _fit
     rng, size = generator(stream.seed), _size(settings)
     if np.dtype(rows.dtype).itemsize > stream.centers.itemsize:
         stream = stream._replace(centers=rows.admit(stream.centers.astype(np.float64)))
-    partition = Partition(rows, stream.centers)
+    partition = Partition(rows, stream.centers, reused=False)
     if rows.total_weight > 0:  # zero rows have none under the cosine metric
-        stream = _count(stream, partition, size, rng)
+        stream, total, lag = _count(stream, partition, size, rng)
         if stream.n_sampled > SLACK * size:
             stream = _thinned(stream, rows, size, rng)
-        if drifted := _has_drifted(stream):
-            stream = stream._replace(drifts_until=WARY * float(stream.weights.sum()))
-        if not stream.wait and (drifted or _is_due(stream)):
+        if drifted := _drift.has_drifted(stream, total):
+            stream = stream._replace(drifts_until=_drift.WARY * total)
+        if not stream.wait and (drifted or _drift.is_due(stream, total)):
             stream = _search(stream, rows, settings, rng)
-        elif _lag(stream, rows.unit) > settings.stop.tol * stream.inertia:
+        elif lag > settings.stop.tol * stream.inertia:
             stream = _centered(stream, stream.centers + stream.offsets, partition)
         if stream.centers is not partition.centers:
             rows.check_centers(stream.centers)
             partition.move(stream.centers)
-    stream = stream._replace(seed=rng.seed())
-    return stream, _fit.Solution.of(partition, Outcome(1, converged=False))
+    return stream._replace(seed=rng.seed()), _fit.Solution.of(partition, Outcome(1, False))
 
 
 def _empty(centers: Array, rng: Luck) -> Stream:
@@ -133,30 +123,33 @@ def _size(settings: Settings) -> int:
     return max(per_cluster * settings.k, FEWEST_ROWS)
 
 
-def _count(stream: Stream, partition: Partition, size: int, rng: Luck) -> Stream:
-    """Add a chunk to the running means and to the sample."""
-    added = partition.tally.weights
-    usual = SURPRISE * stream.inertia * (added.sum() / (stream.weights.sum() or 1))
-    weights = stream.weights + added
-    shares = np.divide(added, weights, out=np.zeros_like(added), where=added > 0)
-    gaps = _means(partition)
-    gaps -= stream.centers
-    gaps -= stream.offsets
-    # Merging two groups adds their squared gap, times the product of their weights over the sum.
-    merging = (stream.weights * shares * np.einsum("ij,ij->i", gaps, gaps)).sum()
-    inertia = stream.inertia + float(partition.tally.cluster_errors.sum() + merging)
-    gaps *= shares[:, None]
-    gaps += stream.offsets
-    stream = stream._replace(offsets=gaps, weights=weights, inertia=inertia)
-    block = _draw(stream, partition, size, rng, measure=partition.inertia > usual)
+def _count(
+    stream: Stream, partition: Partition, size: int, rng: Luck
+) -> tuple[Stream, float, float]:
+    """Add a chunk to the running means and to the sample. Also return the total weight and lag."""
+    rows, tally = partition.rows, partition.tally
+    blend = _kernels.active.Blend(tally, stream.centers, stream.offsets, stream.weights)
+    added, before = tally.weights, float(stream.weights.sum())
+    weights, inertia = stream.weights + added, stream.inertia + blend.inertia
+    if stream.n_sampled + rows.n <= size:  # while there is room, nothing is left to chance
+        certain = np.full(len(added), np.inf)
+        block = _block(partition, *partition.keep_some(certain, 0, 0))
+    else:
+        surprising = blend.inertia > SURPRISE * stream.inertia * (tally.weight / (before or 1))
+        by_distance = max(inertia, partition.inertia) if surprising else 0
+        block = _draw(partition, weights, by_distance, size, rng)
     blocks = (*stream.blocks, block) if len(block[1]) else stream.blocks
-    return stream._replace(
-        blocks=(_join(blocks, partition.rows.d),) if len(blocks) > MOST_BLOCKS else blocks,
+    stream = stream._replace(
+        offsets=blend.offsets,
+        weights=weights,
+        inertia=inertia,
+        blocks=(_join(blocks, rows.d),) if len(blocks) > MOST_BLOCKS else blocks,
         n_sampled=stream.n_sampled + len(block[1]),
         recent=stream.recent + added,
-        n_recent=stream.n_recent + partition.rows.n,
-        wait=max(stream.wait - partition.rows.n, 0),
+        n_recent=stream.n_recent + rows.n,
+        wait=max(stream.wait - rows.n, 0),
     )
+    return stream, before + tally.weight, blend.lag
 
 
 def _means(partition: Partition) -> Array:
@@ -169,14 +162,6 @@ def _means(partition: Partition) -> Array:
     return means
 
 
-def _lag(stream: Stream, unit: bool) -> float:
-    """How much inertia it would save to put the centres on their means."""
-    squares = np.einsum("ij,ij->i", stream.offsets, stream.offsets)
-    if unit:  # only the part across a centre turns it
-        squares -= np.einsum("ij,ij->i", stream.offsets, stream.centers) ** 2
-    return float((stream.weights * squares).sum())
-
-
 def _centered(stream: Stream, means: Array, partition: Partition) -> Stream:
     centers = means
     if partition.rows.unit:  # rows that cancel leave their centre where it was
@@ -186,63 +171,22 @@ def _centered(stream: Stream, means: Array, partition: Partition) -> Stream:
     return stream._replace(centers=centers, offsets=means - centers)
 
 
-def _draw(stream: Stream, partition: Partition, size: int, rng: Luck, measure: bool) -> Block:
-    """Keep each row with odds that would leave `size` of the whole stream, and reweigh it."""
-    rows, labels = partition.rows, partition.labels
-    if stream.n_sampled + rows.n <= size:  # while there is room, nothing is left to chance
-        odds = np.ones(rows.n) if rows.weights is None else np.sign(rows.weights)
-    else:
-        odds = _odds(stream, partition, size, measure)
-    kept = np.flatnonzero(rng.random(rows.n) < odds)
-    weights = (1 if rows.weights is None else rows.weights[kept]) / np.minimum(odds[kept], 1)
-    return _plain(rows.subset(kept).array) if len(kept) else None, weights, labels[kept]
+def _draw(partition: Partition, weights: Array, inertia: float, size: int, rng: Luck) -> Block:
+    """Keep each row with odds that would leave `size` of the whole stream, and reweigh it.
 
-
-def _odds(stream: Stream, partition: Partition, size: int, measure: bool) -> Array:
-    """Half go equally to the clusters, so that small ones last.
-
-    The other half go by squared distance if `measure`, so that distant rows are seen, and
-    otherwise by weight.
+    Half of the odds go equally to the clusters, whose `weights` are given, so that small ones last.
+    The rest go by share of the `inertia`, so that distant rows are seen, or without one by weight.
     """
-    rows, total = partition.rows, stream.weights.sum()
-    shares = np.maximum(stream.weights / total, 1e-100)
-    odds: Array = (1 / (len(shares) * shares) + (not measure)).take(partition.labels)
-    if measure:
-        squares = seeds_at(rows, partition.centers, partition.precision).squares
-        odds += squares / (max(stream.inertia, partition.inertia) / total or 1)
-    odds *= size / 2 / total if rows.weights is None else rows.weights / total * (size / 2)
-    return odds
+    total = weights.sum()
+    odds = (size / 2 / len(weights)) / np.maximum(weights, 1e-100 * total)
+    if not inertia:
+        odds += size / 2 / total
+    return _block(partition, *partition.keep_some(odds, inertia and size / 2 / inertia, rng.seed()))
 
 
-def _has_drifted(stream: Stream) -> bool:
-    """Whether the rows since the last search are of another kind, by J or by their clusters."""
-    total, (weight, then, per_cluster) = stream.weights.sum(), stream.searched
-    if not weight:
-        return False
-    change = stream.inertia / total - then
-    if change < -DRIFT * then or (per_cluster >= SURE_ROWS_PER_CLUSTER and _has_risen(stream)):
-        return True
-    if 1 - weight / total < UNLIKE_SHARE and abs(change) <= UNLIKE_DRIFT * then:
-        return False
-    recent = stream.recent / stream.recent.sum()
-    difference = np.abs(recent - (stream.weights - stream.recent) / weight).sum() / 2
-    chance = math.sqrt(1 / per_cluster + len(recent) / stream.n_recent)  # 2.5 times the usual
-    return bool(difference > chance + UNLIKE)
-
-
-def _is_due(stream: Stream) -> bool:
-    """Whether the stream has outgrown the last search."""
-    total, (weight, _, per_cluster) = stream.weights.sum(), stream.searched
-    steady = min(max(per_cluster, GROWTH[0]), GROWTH[1])
-    growth = RESTART if total < stream.drifts_until else steady
-    return bool(total >= weight * growth) or _has_risen(stream)
-
-
-def _has_risen(stream: Stream) -> bool:
-    """Centres fit their own rows best, so J rises a little in a steady stream too."""
-    total, (weight, then, per_cluster) = stream.weights.sum(), stream.searched
-    flattery = FLATTERY / per_cluster * (1 - weight / total)
-    return bool(stream.inertia / total > (1 + DRIFT + flattery) * then)
+def _block(partition: Partition, kept: Array, weights: Array) -> Block:
+    values = _plain(partition.rows.gather(kept)) if len(kept) else None
+    return values, weights, partition.labels[kept]
 
 
 def _sample(stream: Stream, chunk: Rows) -> tuple[Partition, Block]:
@@ -254,7 +198,8 @@ def _sample(stream: Stream, chunk: Rows) -> tuple[Partition, Block]:
 
 
 def _thinned(stream: Stream, chunk: Rows, size: int, rng: Luck) -> Stream:
-    block = _draw(stream, _sample(stream, chunk)[0], size, rng, measure=True)
+    partition = _sample(stream, chunk)[0]
+    block = _draw(partition, stream.weights, max(stream.inertia, partition.inertia), size, rng)
     return stream._replace(blocks=(block,), n_sampled=len(block[1]))
 
 
@@ -266,7 +211,7 @@ def _search(stream: Stream, chunk: Rows, settings: Settings, rng: Luck) -> Strea
     found = _improve(partition, BEST_PATIENCE if settings.algorithm == "best" else 1, rng)
     if stream.weights.sum() < stream.drifts_until:
         lloyd(found, SETTLE)
-        eras = np.log([stream.searched[0], stream.weights.sum()]) // math.log(RESTART)
+        eras = np.log([stream.searched[0], stream.weights.sum()]) // math.log(_drift.RESTART)
         if eras[0] < eras[1] and found.rows.n > k:
             found = min(found, _afresh(found.rows, settings, rng), key=lambda one: one.inertia)
     if found is not partition:
@@ -302,9 +247,10 @@ def _improve(partition: Partition, patience: int, rng: Luck) -> Partition:
     """Breathe until that has been of little use `patience` times. A steady stream stops at once."""
     k, failures, inertia = len(partition.centers), 0, partition.inertia
     depth = min(math.ceil(DEPTH * k), LARGEST_DEPTH)
+    worthwhile = max(WORTHWHILE, min(CHANCE_GAIN * k / partition.rows.n, 0.1))
     while failures < patience and inertia > 0 and 1 < k < partition.rows.n:
         trial = breathe(partition, max(depth >> failures // 2, 1), failures, STOP, rng)
-        failures += trial.inertia > (1 - WORTHWHILE) * inertia
+        failures += trial.inertia > (1 - worthwhile) * inertia
         if trial.inertia < inertia:
             partition, inertia = trial, trial.inertia
     return partition

@@ -40,7 +40,7 @@ def test_a_stream_ends_near_the_full_fit(spread, metric, order, size, rng):
     assert excess(feed(KMeans(12, metric=metric, random_state=0), X, size), X) < 0.05
 
 
-@pytest.mark.parametrize("size", [300, 4000])
+@pytest.mark.parametrize("size", [100, 300, 1000, 4000])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_stream_that_starts_between_the_clusters_finds_them(seed, size, rng):
     """The first rows draw every centre to a corner between four clusters of a grid."""
@@ -188,6 +188,14 @@ def test_a_failed_call_changes_nothing(monkeypatch):
         assert pickle.dumps(model) == before
     with pytest.raises(ValueError, match="n_clusters is 5, but the model has 12"):
         model.set_params(n_clusters=5).partial_fit(X)
+
+
+def test_a_stream_refuses_centres_of_another_shape():
+    X = blobs(300)[0]
+    model = KMeans(4, random_state=0).partial_fit(X).set_params(n_clusters=9)
+    model.cluster_centers_ = X[:9]
+    with pytest.raises(ValueError, match="cluster_centers_ no longer has the shape"):
+        model.partial_fit(X)
 
 
 def test_centres_keep_length_one_when_their_type_widens(rng):

@@ -16,7 +16,9 @@ from ._rows import Rows
 if TYPE_CHECKING:
     from .._kernels._baseline import Codes, Screen
 
-FEWEST_PROBED_ROWS = 1024  # below this, trying a precision costs more than a poor one does
+# Below these, trying a precision costs more than a poor one does.
+FEWEST_PROBED_ROWS = 1024
+FEWEST_PROBED_PRODUCTS = 1 << 22  # of rows, columns and centres, which allow half as many rows
 
 
 class DenseRows(Rows):
@@ -43,7 +45,7 @@ class DenseRows(Rows):
     def probe(self, centers: Array, reused: bool) -> Screen:
         """The lowest precision that settles most of a few rows."""
         k, kernels = len(centers), _kernels.active
-        if self.n < FEWEST_PROBED_ROWS:
+        if self._is_brief(k):
             return kernels.Screen(self.kernel, centers, _cost.SINGLE)
         lowest = _cost.lowest_precision(k, self.array, reused and not self.on_disk)
         screen = kernels.Screen(self.kernel, centers, lowest)
@@ -53,15 +55,19 @@ class DenseRows(Rows):
 
     def precision_for(self, k: int) -> int:
         """Judged with rows in the centres' place."""
-        if self.n < FEWEST_PROBED_ROWS:
+        if self._is_brief(k):
             return _cost.SINGLE
         return self.probe(self.take(np.arange(k) * self.n // k), reused=True).precision
+
+    def _is_brief(self, k: int) -> bool:
+        heavy = self.n * self.d * k >= FEWEST_PROBED_PRODUCTS
+        return self.n * (1 + heavy) < FEWEST_PROBED_ROWS
 
     def _source(self) -> Array:
         self.width, self.on_disk = self.d, isinstance(self.array, np.memmap)
         return self.array
 
-    def _gather(self, indices: Array) -> Array:
+    def gather(self, indices: Array) -> Array:
         array = np.empty((len(indices), self.d), self.array.dtype)
         gather = partial(self.kernel.gather, indices, array)
         _parallel.split(gather, len(indices), len(indices) * 2 * _cost.exact(self.d), self.threads)

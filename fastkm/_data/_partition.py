@@ -34,7 +34,7 @@ class Partition(Assignment):
     _small: bool  # then planning tasks and counting costs would take longer than a pass
     _cycles: float  # for each row, in a typical pass
     _fixed_cycles: float
-    _screen: Screen | None = None  # of the last pass
+    _screen: Screen | None  # of the present centres
 
     def __init__(self, rows: Rows, centers: Array, reused: bool = True) -> None:
         """Unless `reused`, no other pass is expected, so nothing is prepared for one."""
@@ -46,10 +46,10 @@ class Partition(Assignment):
         self._labels = kernels.Labels(rows.kernel)
         self._skipper: Bounds | Teams = kernels.Bounds(self._labels)
         self._moves_in_teams: int | None = None
-        screen = rows.probe(centers, reused)
+        screen = self._screen = rows.probe(centers, reused)
         self._set_precision(screen.precision)
-        if reused and self.precision == _cost.BYTES:
-            screen = rows.screen(centers, self.precision)
+        if reused:
+            screen.read(rows.codes(self.precision))
         if self._small:
             kernels.start_small(self._skipper, self.tally, screen)
         else:
@@ -100,8 +100,7 @@ class Partition(Assignment):
     def losses(self) -> Array:
         """About how much the inertia would rise if each centre alone were removed."""
         rows = self.rows
-        screen = self._screen or rows.screen(self.centers, self.precision)
-        task = partial(_kernels.active.losses, screen)
+        task = partial(_kernels.active.losses, self._present_screen())
         self.work += rows.n * self._full_cycles
         return _parallel.add_up(task, rows.n, rows.n * self._full_cycles, rows.threads)
 
@@ -112,7 +111,7 @@ class Partition(Assignment):
     def outliers(self, count: int) -> tuple[Array, Array]:
         """The squared distances and indices of those rows."""
         rows = self.rows
-        task = partial(self._labels.farthest, rows.probe(self.centers, reused=False))
+        task = partial(self._labels.farthest, self._present_screen())
         squares, indices = map(
             np.array, zip(*rows.split(task, _cost.exact(rows.width)), strict=True)
         )
@@ -121,6 +120,18 @@ class Partition(Assignment):
         order = np.lexsort((indices, -squares))[:count]
         order = order[squares[order] > 0]
         return squares[order], indices[order]
+
+    def keep_some(self, odds: Array, per_square: float, seed: int) -> tuple[Array, Array]:
+        """Rows drawn by weight times ``odds[label] + per_square * D²``, and their new weights."""
+        rows = self.rows
+        screen = self._present_screen() if per_square else None
+        task = partial(_kernels.active.keep_some, self._labels, odds, screen, per_square, seed)
+        parts = rows.split(task, _cost.exact(rows.width) if per_square else _cost.LOOSENING)
+        kept, weights = map(np.concatenate, zip(*parts, strict=True))
+        return kept, weights
+
+    def _present_screen(self) -> Screen:
+        return self._screen or self.rows.screen(self.centers, self.precision)
 
     def _copy(self) -> Partition:
         """``copy.copy`` takes as long as a small pass."""
@@ -135,6 +146,7 @@ class Partition(Assignment):
         rows, skipper, k = self.rows, self._skipper, len(centers)
         kernels, before, self.centers = _kernels.active, self.centers, centers
         if self._small and isinstance(skipper, kernels.Bounds):
+            self._screen = None
             self.moved = kernels.pass_small(skipper, self.tally, before, centers, self.precision)
             self.work += self._fixed_cycles + self._cycles * rows.n
             return

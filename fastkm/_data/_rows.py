@@ -68,8 +68,8 @@ class Rows(Source):
         """Set `width`, and return the table as the kernels take it."""
 
     @abstractmethod
-    def _gather(self, indices: Array) -> Any:
-        """Some rows, stored as these are."""
+    def gather(self, indices: Array) -> Any:
+        """A copy of some rows, stored as these are."""
 
     @abstractmethod
     def _measurer(self, centers: Array, out: Array) -> Callable[[int, int], None]:
@@ -127,7 +127,7 @@ class Rows(Source):
         """A copy of some rows, with their own weights or with new ones."""
         if weights is None and self.weights is not None:
             weights = self.weights[indices]
-        return self.like(self._gather(indices), weights)
+        return self.like(self.gather(indices), weights)
 
     def labels(self, centers: Array) -> Array:
         screen = self.probe(centers, reused=False)

@@ -73,7 +73,7 @@ class SparseRows(Rows):
         columns = np.ascontiguousarray(csr.indices, np.int32)
         return csr.data, columns, np.ascontiguousarray(csr.indptr, np.int64), self.d
 
-    def _gather(self, indices: Array) -> Any:
+    def gather(self, indices: Array) -> Any:
         return self.array[indices]
 
     def _extremes(self) -> Array:

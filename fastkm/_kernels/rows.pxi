@@ -106,7 +106,7 @@ cdef class Rows(Arena):
             for j in range(data.x.n):
                 data.longest = max(data.longest, data.x.starts[j + 1] - data.x.starts[j])
             return
-        while count < ORIGIN_ROWS and count * 3 <= max(data.x.n // 8, min(data.x.n, 3)):
+        while count < ORIGIN_ROWS and count * 3 <= max(data.x.n // 24, min(data.x.n, 9)):
             count *= 3
         for j from 0 <= j < data.x.d by DOUBLE_LANES:
             store(

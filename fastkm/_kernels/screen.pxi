@@ -86,24 +86,24 @@ cdef class Screen(Clusterwise):
     """Centres ready to be scored against `rows`, in at least the given precision."""
 
     cdef Scoring s
-    cdef tuple owners
+    cdef object owner
+    cdef Codes codes
     cdef char* entries  # of the compact centres
     cdef const float* drifts  # while following: centres that have none are ready
 
     def __init__(self, Rows rows, centers, int precision, Codes codes=None):
-        self.owners = centers, codes
+        self.owner = centers
         self.load(rows, matrix_of(centers), precision, codes)
 
     cdef Screen load(self, Rows rows, Matrix centers, int precision, Codes codes):
-        """For kernels, which keep the centres and codes alive themselves."""
+        """For kernels, which keep the centres alive themselves."""
         cdef Scoring* s = &self.s
         self.rows, s.data, s.centers = rows, &rows.data, centers
         if s.centers.d != rows.data.x.d:
             raise ValueError("Rows and centres differ in width.")
         if s.centers.n * s.centers.stride <= FEW_BYTES:
             pad(&s.centers, self)
-        if codes is not None:
-            s.codes, s.codings = codes.codes, codes.codings
+        self.read(codes)
         s.terms = <Center*>self.zeros((s.centers.n + 1) * sizeof(Center))
         s.everyone = <int32_t*>self.take((s.centers.n + 1) * sizeof(int32_t))
         if s.centers.d > MOST_BYTE_COLUMNS or s.data.x.starts != NULL:
@@ -116,12 +116,17 @@ cdef class Screen(Clusterwise):
         self.set_terms()
         return self
 
+    cpdef read(self, Codes codes):
+        """Take the rows' bytes from `codes`, if there are any."""
+        if codes is not None:
+            self.codes, self.s.codes, self.s.codings = codes, codes.codes, codes.codings
+
     def follow(self, centers, Plan plan):
         """Prepare again only the centres that `plan` moves. If False, this screen is of no use."""
         cdef Scoring* s = &self.s
         if s.precision == DOUBLE or s.centers.n * s.centers.stride <= FEW_BYTES:
             return False
-        self.owners, s.centers = (centers, self.owners[1]), matrix_of(centers)
+        self.owner, s.centers = centers, matrix_of(centers)
         self.drifts = plan.drifts
         if self.prepare_centers() > LARGEST_SINGLE:
             return False
