@@ -110,7 +110,7 @@ class SerialClock:
 def report_fit(title: str, X: np.ndarray, **params) -> None:
     fits = [partial(KMeans(FIT_K, random_state=0, n_threads=n, **params).fit, X) for n in (1, 2)]
     one, two = np.min([[fastest(0, fit)[0] for fit in fits] for _ in range(3)], axis=0)
-    share = SerialClock().share(fits[1])
+    share = np.median([SerialClock().share(fits[1]) for _ in range(5)])
     line(title, milliseconds(one), milliseconds(two), f"{one / two:.2f}x", f"{share:.2%}")
 
 

@@ -22,6 +22,7 @@ class Effort(NamedTuple):
     patience: int  # failures that end the search
     stop: StoppingRule  # between its moves
     trials: int | None = None  # for each seed
+    depth: float = 0.15  # of the first breath, over K; deeper gains more before the budget ends
     margin: float = 2  # by which plain clusters end the search; settling wins back half of a loss
 
     def sample_size(self, n: int, k: int, narrow: bool = False) -> int:
@@ -36,15 +37,17 @@ class Effort(NamedTuple):
 
 EFFORTS = {
     "fast": Effort(0, (20, 20), 0.3, 0, 1, StoppingRule(2, 1e-3, stride=1.8), trials=3),
-    "auto": Effort(1 / 4, (48, 512), 12, 2.4e6, 6, StoppingRule(5, 1e-4, stride=OVERSHOOT)),
+    "auto": Effort(
+        1 / 4, (48, 512), 12, 2.4e6, 6, StoppingRule(5, 1e-4, stride=OVERSHOOT), depth=1 / 3
+    ),
     "best": Effort(1 / 2, (512, 4096), 100, 1e9, 200, StoppingRule(30, 1e-5), margin=math.inf),
 }
 
 # What "fast" does after its search, or for many centres in place of it.
-TRAINING = StoppingRule(7, 1e-4, stride=1.9)
+TRAINING = StoppingRule(8, 1e-4, stride=1.9)
 TRAINING_ROWS = (176, 224, 4096)  # for each cluster: the fewest if narrow, if wide, and the most
 FEWEST_FOR_TWO_LEVELS = 512
-TWO_LEVEL_ROWS = 96
+TWO_LEVEL_ROWS = 128
 
 
 def training(stop: StoppingRule) -> StoppingRule:

@@ -111,14 +111,14 @@ def _fast(rows: Source, settings: Settings, rng: Luck, progress: Progress) -> So
     k = settings.k
     if k >= _effort.FEWEST_FOR_TWO_LEVELS and isinstance(settings.init, str):
         progress.phase("training", settings.stop)
-        centers = two_level(sample(rows, _effort.TWO_LEVEL_ROWS * k, rng), k, rng)
+        centers = two_level(sample(rows, _effort.TWO_LEVEL_ROWS * k, rng).roughly(), k, rng)
     else:
         part = sample(rows, _effort.EFFORTS["fast"].sample_size(rows.n, k), rng)
         partition = _explore(rows, part, settings, rng, progress)
         if part is rows:
             return _finish(partition, settings, progress)
         part = sample(rows, _effort.training_size(rows.n, k, rows.d), rng)
-        partition = Partition(part, partition.centers)
+        partition = Partition(part.roughly(), partition.centers)
         lloyd(partition, progress.phase("training", _effort.training(settings.stop)))
         centers = partition.tally.means(partition.centers)[0]
     solution = _label(rows, _in_order(centers, settings), settings, progress)
@@ -130,6 +130,8 @@ def _explore(
 ) -> Partition:
     """Seed and search on `part`, for a time that suits all `rows`."""
     effort, k = _effort.EFFORTS[settings.algorithm], settings.k
+    if part is not rows:
+        part = part.roughly()
     partition = Partition(part, _seed(rows, part, settings, rng, effort.trials))
     if settings.algorithm == "fast" and not isinstance(settings.init, str):
         return partition  # cluster i descends from centre i

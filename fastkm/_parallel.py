@@ -98,9 +98,9 @@ def ranges(n: int, count: int, step: int = BLOCK_ROWS) -> list[tuple[int, int]]:
 
 def add_up(task: Callable[[int, int], Array], n: int, cycles: float, threads: int) -> Array:
     """The sum of ``task(start, stop)`` over ranges that do not depend on `threads`."""
-    count = max(min(cycles // (2 * SHORTEST_TASK), MOST_FIXED_TASKS), cycles // LONGEST_TASK)
-    if count < 2:
+    if cycles < 2 * SHORTEST_TASK:
         return task(0, n)
+    count = max(min(cycles // (2 * SHORTEST_TASK), MOST_FIXED_TASKS), cycles // LONGEST_TASK, 2)
     parts = run(task, ranges(n, int(count)), threads)
     return sum(parts[1:], parts[0])
 

@@ -51,24 +51,24 @@ def _by_weight(rows: Rows, size: int, rng: Luck) -> Rows:
         return rows.subset(edges[:-1] + (rng.random(size) * runs).astype(np.intp), runs * 1.0)
     potential = _kernels.active.Potential(rows.kernel)
     rows.split(partial(potential.lift, 1, True), LIFT_CYCLES)
-    indices, counts = _draw(potential, size, rng.seed(), rows.threads)
-    return rows.subset(indices, counts * (potential.total() / size))
+    return _draw(rows, potential, size, rng)
 
 
 def _by_distance(rough: Array, rows: Rows, size: int, rng: Luck) -> Rows:
     potential = seeds_at(rows, rough, rows.precision_for(len(rough)))
     distortion = potential.total() / rows.total_weight
     rows.split(partial(potential.lift, distortion or 1, False), LIFT_CYCLES)
-    indices, counts = _draw(potential, size, rng.seed(), rows.threads)
-    return rows.subset(indices, counts * (potential.total() / potential.squares[indices] / size))
+    return _draw(rows, potential, size, rng)
 
 
-def _draw(potential: Potential, size: int, seed: int, threads: int) -> tuple[Array, Array]:
-    """Rows drawn by their potential, and how often each was."""
+def _draw(rows: Rows, potential: Potential, size: int, rng: Luck) -> Rows:
+    """Rows drawn by their potential, each weighing as much as the rows that it stands for."""
+    seed, step = rng.seed(), potential.total() / size
 
     def task(start: int, stop: int) -> tuple[Array, Array]:
-        return np.unique(potential.draw(seed, size, start, stop), return_counts=True)
+        indices, counts = np.unique(potential.draw(seed, size, start, stop), return_counts=True)
+        return indices, counts * (step / potential.squares[indices])
 
     ranges = _parallel.ranges(size, min(size // DRAWS_PER_TASK, _parallel.MOST_FIXED_TASKS))
-    indices, counts = map(np.concatenate, zip(*_parallel.run(task, ranges, threads), strict=True))
-    return indices, counts
+    parts = _parallel.run(task, ranges, rows.threads)
+    return rows.subset(*map(np.concatenate, zip(*parts, strict=True)))

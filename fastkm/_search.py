@@ -16,7 +16,6 @@ from ._types import Array, Luck
 NO_BETTER = 0.9  # share of the distortion around the mean, above which seeds are tempered
 TRUST = 0.2  # of a tempered seed's distance from the mean that is left
 NUDGE = 0.05  # of the way from a centre to one of its rows: where its twin starts
-DEPTH = 0.15  # the first breath, as a share of K
 LARGEST_DEPTH = 128  # a breath's removals are compared with all centres, on one thread
 GAIN = 1e-4  # a breath that lowers the inertia by a smaller share has failed
 POLISH_CYCLES = 1e6  # the most that one sweep of single-row moves may take
@@ -59,7 +58,8 @@ def sow(partition: Partition, count: int, rng: Luck) -> Partition:
 def shrink(partition: Partition, count: int, rng: Luck, noise: float = 0) -> Partition:
     """A new partition without the `count` centres that are least missed. Run `lloyd` on it."""
     order = _blurred(partition.losses(), noise, rng).argsort()
-    kept = _kernels.active.spread_out(partition.centers, order, count)
+    precision = max(partition.precision, _cost.SINGLE)
+    kept = _kernels.active.spread_out(partition.centers, order, count, precision)
     return partition.edit(kept.nonzero()[0])
 
 
@@ -73,7 +73,7 @@ def search(
     that would fit its noise.
     """
     k, stop, failures, tested = len(partition.centers), effort.stop, 0, False
-    depth = min(math.ceil(DEPTH * k), LARGEST_DEPTH)
+    depth = min(math.ceil(effort.depth * k), LARGEST_DEPTH)
     lloyd(partition, stop)
     budget -= partition.work
     if budget <= 0 or partition.tally.n_empty or not 1 < k < partition.rows.n:

@@ -14,6 +14,8 @@ from ._types import Array, Luck
 if TYPE_CHECKING:
     from ._kernels._baseline import Seeds
 
+DRAW_CYCLES = 600  # to draw a row by D² and fetch it from anywhere
+
 
 def kmeans_plusplus(rows: Rows, k: int, rng: Luck, trials: int | None = None) -> Array:
     """Indices of k rows. They repeat only where there are fewer distinct rows."""
@@ -39,4 +41,4 @@ def _share(
     cycles = _cost.scoring(precision, k, rows.width) + exact * _cost.exact(rows.width)
     if exact:  # a pass over all rows, which has nothing to add up
         return rows.split(task, cycles)
-    return _parallel.add_up(task, n, n * cycles, rows.threads)
+    return _parallel.add_up(task, n, n * (cycles + DRAW_CYCLES * (n < rows.n)), rows.threads)

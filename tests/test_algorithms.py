@@ -17,7 +17,7 @@ PATHS = {  # algorithm, rows and K, such that part of the rows stands in for all
     "auto": ("auto", 20_000, 6),
     "fast": ("fast", 20_000, 6),
     "best": ("best", 60_000, 6),
-    "two levels": ("fast", 200 * MANY, MANY),
+    "two levels": ("fast", 264 * MANY, MANY),
 }
 
 
@@ -267,3 +267,15 @@ def test_only_verbose_prints_and_it_shows_the_phase_and_j(path, capfd):
     assert (out, phase) == ("", "converging")
     assert ("training" if quiet.algorithm == "fast" else "searching") in err
     assert float(shown) == pytest.approx(quiet.distortion_, rel=1e-5)
+
+
+@pytest.mark.parametrize("algorithm", ["fast", "auto"])
+def test_training_on_bytes_still_resolves_a_distant_region(build, rng, algorithm):
+    """Bytes are too coarse for the groups out there, which hold too few rows for a probe to see."""
+    means = rng.normal(scale=3, size=(40, 48))
+    means[:4] = 4000 + 10 * means[:4]
+    labels = np.where(rng.random(60_000) < 0.02, 0, 4)
+    labels += rng.integers(np.where(labels, 36, 4))
+    X = (means[labels] + rng.normal(size=(60_000, 48))).astype(np.float32)
+    model = KMeans(44, algorithm=algorithm, random_state=0).fit(X)
+    assert ((X - model.cluster_centers_[model.labels_]) ** 2).sum(axis=1)[labels < 4].mean() < 50

@@ -8,6 +8,7 @@ LOOSENING = 6  # one row's bounds
 PYTHON = 15_000  # around one pass
 FEWEST_BYTE_COLUMNS = 24  # below this, scaling the integer products costs what they save
 CLOSE_CALLS = 150  # what bytes typically add to a row
+ROUGH_CALLS = 40  # the same, where most close calls may go either way
 CACHE_BYTES = 1 << 25
 TEAM_RATIO = 3  # of scoring a row to fetching it, above which teams beat bounds on rows
 
@@ -28,12 +29,12 @@ def moving(k: int, d: int) -> float:
     return 4 * k * d
 
 
-def lowest_precision(k: int, array: Array, reused: bool) -> int:
+def lowest_precision(k: int, array: Array, reused: bool, rough: bool) -> int:
     """The first precision worth trying, for rows that are read once or in many passes."""
     d = array.shape[1]
     if d < FEWEST_BYTE_COLUMNS or not _kernels.active.BYTE_SPEEDUP:
         return SINGLE
-    saved = scoring(SINGLE, k, d) - scoring(BYTES, k, d) - CLOSE_CALLS
+    saved = scoring(SINGLE, k, d) - scoring(BYTES, k, d) - (ROUGH_CALLS if rough else CLOSE_CALLS)
     if not reused:
         saved -= 70 + d  # coding the row
     elif array.nbytes > CACHE_BYTES:

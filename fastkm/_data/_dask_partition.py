@@ -36,9 +36,8 @@ class DaskPartition(Assignment):
 
     def reorder(self, order: Array) -> int:
         changes = self.rows.add_up(partial(_chunk.reorder, self.centers, order, self._anchors))
-        parent, self._anchors = self.tally, self._anchors[order]
-        self.tally = _kernels.active.Tally(self.rows.survey.head.kernel, self._anchors)
-        self.tally.inherit(parent, order)
+        head, self._anchors = self.rows.survey.head, self._anchors[order]
+        self.tally = _kernels.active.Tally(head.kernel, self._anchors, self.tally, order)
         return self._follow(self.centers[order], changes)
 
     def farthest(self, count: int) -> Array:

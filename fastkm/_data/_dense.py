@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -28,7 +29,14 @@ class DenseRows(Rows):
     _codes: Codes | None = None
 
     def like(self, array: Array, weights: Array | None = None) -> Rows:
-        return DenseRows(array, weights, self.threads, self.unit)
+        other = DenseRows(array, weights, self.threads, self.unit)
+        other.rough = self.rough
+        return other
+
+    def roughly(self) -> Rows:
+        other = copy.copy(self)
+        other.rough = True
+        return other
 
     def read_only(self) -> Array:
         view = self.array.view()
@@ -47,8 +55,8 @@ class DenseRows(Rows):
         k, kernels = len(centers), _kernels.active
         if self._is_brief(k):
             return kernels.Screen(self.kernel, centers, _cost.SINGLE)
-        lowest = _cost.lowest_precision(k, self.array, reused and not self.on_disk)
-        screen = kernels.Screen(self.kernel, centers, lowest)
+        lowest = _cost.lowest_precision(k, self.array, reused and not self.on_disk, self.rough)
+        screen = kernels.Screen(self.kernel, centers, lowest, None, self.rough)
         while _cost.too_coarse(screen.precision, kernels.probe(screen), k, self.d):
             screen = kernels.Screen(self.kernel, centers, screen.precision + 1)
         return screen

@@ -79,8 +79,7 @@ class Partition(Assignment):
             before = centers.copy()
             before[len(kept) :] = np.nan
         numbers = kernels.renumbering(kept, k, len(centers))
-        tally = kernels.Tally(rows.kernel, centers)
-        tally.inherit(self.tally, kept)
+        tally = kernels.Tally(rows.kernel, centers, self.tally, kept)
         labels = self._labels if in_place else kernels.Labels(rows.kernel)
         skipper = self._skipper.successor(labels, len(centers))
         inherit = partial(skipper.inherit, self._skipper, kept, numbers)

@@ -30,6 +30,7 @@ class Rows(Source):
 
     sparse = False
     on_disk = False  # then passes go through the rows in order, and keep no copy of them
+    rough = False  # see `roughly`
 
     def __init__(self, array: Any, weights: Array | None, threads: int, unit: bool) -> None:
         self.array = array
@@ -53,7 +54,8 @@ class Rows(Source):
 
     def screen(self, centers: Array, precision: int) -> Screen:
         """Prepare centres for one of many passes."""
-        return _kernels.active.Screen(self.kernel, centers, precision, self.codes(precision))
+        codes = self.codes(precision)
+        return _kernels.active.Screen(self.kernel, centers, precision, codes, self.rough)
 
     @abstractmethod
     def probe(self, centers: Array, reused: bool) -> Screen:
@@ -91,6 +93,10 @@ class Rows(Source):
 
     def first_index(self) -> Array:
         return np.array([0 if self.factors is None else (self.factors != 0).argmax()], np.intp)
+
+    def roughly(self) -> Rows:
+        """These rows for training: close calls between centres may go either way."""
+        return self
 
     def local(self) -> Rows:
         return self

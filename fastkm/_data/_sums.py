@@ -21,7 +21,9 @@ T = TypeVar("T")
 
 MOVES_PER_STRIPE = 64  # for each cluster: fewer spreads sums over more threads, and merges more
 MOST_STRIPES = 128
-SCATTER_COST = 4  # of a move, which misses the cache and changes two clusters, over adding a row
+# A move over adding a row, since it changes two clusters and waits: for the cache, or for memory.
+SCATTER_COST = 4, 8
+CACHED_VALUES = _cost.CACHE_BYTES // 4
 
 
 def update_sums(rows: Rows, labels: Labels, tally: Tally, k: int, moved: int) -> None:
@@ -48,7 +50,9 @@ def start_with_sums(
 
 def follow(rows: Rows, labels: Labels, tally: Tally, k: int, moved: int) -> None:
     """Within a stripe, threads share out the clusters."""
-    cycles = moved * _cost.exact(rows.width) * (1 if moved == rows.n else SCATTER_COST)
+    cycles = moved * _cost.exact(rows.width)
+    if moved < rows.n:
+        cycles *= SCATTER_COST[rows.n * rows.width > CACHED_VALUES]
     if cycles < 2 * _parallel.SHORTEST_TASK:
         labels.follow(tally, None, 0, rows.n, 0, k)
         return
@@ -74,8 +78,11 @@ def _stripes(rows: Rows, k: int, moved: int) -> list[tuple[int, int]]:
 
 
 @contextmanager
-def _tables(tally: Tally, count: int) -> Iterator[list[Array]]:
-    """The tally's table and blank ones, which are added to it in order afterwards."""
+def _tables(tally: Tally, count: int) -> Iterator[list[Array | None]]:
+    """None for the tally's own table, and blank ones, which are added to it in order afterwards."""
+    if count == 1:
+        yield [None]
+        return
     blank = np.zeros((count - 1, len(tally.table)))
-    yield [tally.table, *blank]
+    yield [None, *blank]
     tally.add(blank)

@@ -35,7 +35,7 @@ cdef class Bounds(Arena):
     ):
         """Label a range for the first time. Return what `scan` does.
 
-        Given a tally, also add the rows to `table` while they are in cache.
+        Given a tally, also add the rows to `table`, or to its own, while they are in cache.
         """
         cdef Arena arena = Arena.__new__(Arena)
         cdef Tile* t = new_tile(arena, &screen.s)
@@ -46,6 +46,7 @@ cdef class Bounds(Arena):
         cdef Sums sums
         if summing:
             sums = tally.sums
+        if table is not None:
             sums.table = <double*>address(table)
         with nogil:
             for block from start <= block < stop by BLOCK:

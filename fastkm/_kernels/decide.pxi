@@ -1,6 +1,8 @@
 # Close calls: the centres that survive the screen meet in duels, and then by the exact formula.
 
 cdef double DUEL_COST = 0.5  # in exact distances
+# The residuals' share of a row's distance. They are a worst case: the usual error is 1/√d of them.
+cdef float ROUGHEST = 0.15
 
 cdef enum:
     USUAL_ROWS = 4  # for a surviving centre; listed without a branch, which would be mispredicted
@@ -13,6 +15,10 @@ cdef struct Duel:
 cdef bint decide(Tile* t, uint64_t close, floating _) noexcept nogil:
     """Settle close calls by the exact formula; return whether all were finite."""
     cdef const Scoring* s = t.s
+    if s.rough and s.precision == BYTES:
+        close = settle_roughly(t, close)
+        if not close:
+            return True
     cdef Py_ssize_t k, r, p, count = list_survivors(t, close, _)
     cdef double best[TILE]
     cdef double second[TILE]
@@ -42,6 +48,19 @@ cdef bint decide(Tile* t, uint64_t close, floating _) noexcept nogil:
         t.upper[r] = above(best[r])
         t.lower[r] = min(t.lower[r], below(second[r]))
     return True
+
+
+cdef uint64_t settle_roughly(Tile* t, uint64_t close) noexcept nogil:
+    """For training: let the best score stand where the codes are fine enough; return the rest."""
+    cdef uint64_t todo = close
+    cdef Py_ssize_t r
+    while todo:
+        r = lowest_bit(todo)
+        todo &= todo - 1
+        if t.residual[r] + t.s.terms[t.labels[r]].residual < ROUGHEST * t.upper[r] < LARGEST_BOUND:
+            t.lower[r] = 0
+            close ^= <uint64_t>1 << r
+    return close
 
 
 cdef Py_ssize_t list_survivors(Tile* t, uint64_t close, floating _) noexcept nogil:

@@ -55,7 +55,7 @@ cdef inline int32_t nearest_as(
     cdef uint64_t todo
     resume = first + size - min(size, round_up(CACHED_BYTES // (c.stride + 1), BATCH))
     for _step in range(size // BATCH):
-        if alike and first + BATCH <= c.n and c.data + (first + BATCH) * c.stride <= c.limit:
+        if alike and c.data + (first + BATCH) * c.stride <= c.limit:
             todo = contenders(<floating*>(x.data + i * x.stride), tail, &c, first, limit)
         else:
             todo = first_bits(min(<Py_ssize_t>BATCH, c.n - first))

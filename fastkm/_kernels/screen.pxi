@@ -59,6 +59,7 @@ cdef struct Scoring:
     int32_t* everyone  # 0, 1, ..., K
     const uint8_t* codes  # NULL where rows are coded as they are read
     const Coding* codings
+    bint rough  # see `settle_roughly`
 
 
 cdef inline void prepare_floats(Scoring* s, Py_ssize_t k, floating* vector) noexcept nogil:
@@ -91,8 +92,8 @@ cdef class Screen(Clusterwise):
     cdef char* entries  # of the compact centres
     cdef const float* drifts  # while following: centres that have none are ready
 
-    def __init__(self, Rows rows, centers, int precision, Codes codes=None):
-        self.owner = centers
+    def __init__(self, Rows rows, centers, int precision, Codes codes=None, bint rough=False):
+        self.owner, self.s.rough = centers, rough
         self.load(rows, matrix_of(centers), precision, codes)
 
     cdef Screen load(self, Rows rows, Matrix centers, int precision, Codes codes):

@@ -66,32 +66,48 @@ def share_out(errors, double exponent, labels, drawn, Py_ssize_t count):
     return result
 
 
-def spread_out(centers, order, Py_ssize_t count):
+def spread_out(centers, order, Py_ssize_t count, int precision):
     """A mask of the centres left after removing `count`, in `order`.
 
     A removed centre's nearest neighbour is spared, because its loss assumed that it stays.
     """
-    left, numbers = centers.copy(), np.arange(len(centers))
-    kept, spared = np.ones(len(centers), bool), np.zeros(len(centers), bool)
-    cdef Matrix c = matrix_of(centers), rest = matrix_of(left)  # the last fills each gap
+    cdef Screen screen = Screen(Rows(centers), centers, precision)
+    cdef Tile* t = new_tile(screen, &screen.s)
     cdef const Py_ssize_t* ranked = <Py_ssize_t*>address(order)
-    cdef Py_ssize_t* number = <Py_ssize_t*>address(numbers)
+    cdef Py_ssize_t n = screen.s.centers.n, place, k, r
+    kept = np.ones(n, bool)
     cdef uint8_t* keep = <uint8_t*>address(kept)
-    cdef uint8_t* spare = <uint8_t*>address(spared)
-    cdef Py_ssize_t place, k, gap
+    cdef uint8_t* spare = <uint8_t*>screen.zeros(n)
+    cdef bint single = screen.s.precision == SINGLE
     with nogil:
-        for place in range(c.n):
-            k, gap = ranked[place], 0
-            if count == 0 or (spare[k] and c.n - place > count):
+        for place in range(n):
+            k, r = ranked[place], place % t.size
+            if count == 0:
+                break
+            if r == 0:
+                take_listed(t, ranked + place, n - place)
+                if single:
+                    score_tile(t, <float>0)
+                else:
+                    score_tile(t, <double>0)
+            if spare[k] and n - place > count:
                 continue
-            keep[k], count, rest.n = False, count - 1, rest.n - 1
-            if count:
-                while number[gap] != k:
-                    gap += 1
-                number[gap] = number[rest.n]
-                memmove(<char*>rest.data + gap * c.stride, rest.data + rest.n * c.stride, c.stride)
-                spare[number[nearest(&c, k, &rest)]] = True
+            keep[k], count = False, count - 1
+            if single:
+                spare[best_kept(t, keep, <float*>t.scores + r)] = True
+            else:
+                spare[best_kept(t, keep, <double*>t.scores + r)] = True
     return kept
+
+
+cdef Py_ssize_t best_kept(const Tile* t, const uint8_t* keep, floating* scores) noexcept nogil:
+    """The kept centre with the lowest of one row's scores."""
+    cdef Py_ssize_t k, best = 0
+    cdef floating least = INFINITY
+    for k in range(t.n_listed):
+        if scores[k * t.size] < least and keep[k]:
+            best, least = k, scores[k * t.size]
+    return best
 
 
 @cython.final

@@ -164,6 +164,7 @@ cdef int relabel_members(
         teams.labels.mark_shared(t.rows[r], own[r])
         own[r] = teams.labels.label[t.rows[r]] = t.labels[r]
         seen.moved += 1
+        prefetch_row(&t.s.data.x, t.rows[r])  # for the sums: scoring may have read only its codes
     return 0
 
 

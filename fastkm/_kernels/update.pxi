@@ -111,23 +111,26 @@ cdef class Tally(Clusterwise):
     cdef Matrix given, moved  # the arguments of the call in progress
     cdef double stride
 
-    def __init__(self, Rows rows, centers):
+    def __init__(self, Rows rows, centers, Tally parent=None, kept=()):
+        """The first clusters may take over the sums of `parent`'s clusters `kept`."""
         cdef Matrix c = matrix_of(centers)
         cdef Py_ssize_t k, j, width = round_up(c.d, DOUBLE_LANES)
         self.rows, self.k, self.d, self.sparse = rows, c.n, c.d, rows.data.x.starts != NULL
         self.table = aligned_zeros(c.n * (width + STATS))
         self.sums = Sums(<double*>address(self.table), NULL, width, 0 if self.sparse else width)
-        self.sums.anchors = <double*>self.zeros((width + c.n * self.sums.anchor_step) * 8)
+        self.sums.anchors = <double*>self.take((width + c.n * self.sums.anchor_step) * 8)
+        memset(anchor_of(&self.sums, c.n), 0, width * sizeof(double))
         self.errors = <double*>self.zeros(c.n * sizeof(double))
         self.parts = <double*>self.take(c.n * sizeof(double))
         self.worn = <uint8_t*>self.zeros(2 * c.n)
         self.states = self.worn + c.n
-        for k in range(0 if self.sparse else c.n):
+        if parent is not None:
+            self.inherit(parent, kept)
+        for k in range(len(kept), 0 if self.sparse else c.n):
             for j from 0 <= j < c.d by DOUBLE_LANES:
                 store(anchor_of(&self.sums, k) + j, leading(read_doubles(&c, k, j), c.d - j))
 
-    def inherit(self, Tally parent, kept):
-        """Let the first clusters take over the sums of `parent`'s clusters `kept`."""
+    cdef inherit(self, Tally parent, kept):
         cdef const Py_ssize_t* source = <Py_ssize_t*>address(kept)
         cdef Sums* sums = &self.sums
         cdef Py_ssize_t k
