@@ -1,6 +1,6 @@
 """How well fastkm uses the processor: share of FMA peak, speed-up on two threads, serial share.
 
-The data is simulated. It needs Cython and a C++ compiler. FASTKM_BUILD picks another build.
+It needs scikit-learn's photographs, Cython and a C++ compiler. FASTKM_BUILD picks another build.
 """
 
 from __future__ import annotations
@@ -121,12 +121,17 @@ def main() -> None:
 
     print_setting()
     report_screen()
-    X = data.simulated("clustered", options.rows, D, 4 * FIT_K, "float32")
-    start = data.starting_centers(X, FIT_K)
-    title = f"{len(X):,} x {D}, K={FIT_K}"
+    tables = {
+        "photograph patches": partial(data.patches, options.rows, 8, D // 8, channels=1),
+        "simulated groups": partial(data.simulated, "clustered", options.rows, D, 1024, "float32"),
+    }
+    title = f"{options.rows:,} x {D}, K={FIT_K}"
     heading(title, "One thread, ms", "Two threads, ms", "Speed-up", "Serial share")
-    report_fit("default fit", X)
-    report_fit(f"up to {ITERATIONS} Lloyd iterations", X, init=start, max_iter=ITERATIONS, tol=0)
+    for name, load in tables.items():
+        X = load()
+        report_fit(f"{name}: default fit", X)
+        lloyd = {"init": data.starting_centers(X, FIT_K), "max_iter": ITERATIONS, "tol": 0}
+        report_fit(f"{name}: up to {ITERATIONS} Lloyd iterations", X, **lloyd)
 
 
 if __name__ == "__main__":

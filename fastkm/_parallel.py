@@ -7,10 +7,12 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import pairwise
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
+
+import numpy as np
 
 from ._types import Array
 
@@ -90,10 +92,11 @@ def run(task: Callable[..., T], arguments: Sequence[tuple[Any, ...]], threads: i
     return results
 
 
-def ranges(n: int, count: int, step: int = BLOCK_ROWS) -> list[tuple[int, int]]:
+@lru_cache
+def ranges(n: int, count: int, step: int = BLOCK_ROWS) -> tuple[tuple[int, int], ...]:
     """Cut 0..n into at most `count` ranges that start on multiples of `step`."""
     size = -(-n // (max(count, 1) * step)) * step
-    return list(pairwise([*range(0, n, size), n]))
+    return tuple(pairwise([*range(0, n, size), n]))
 
 
 def add_up(task: Callable[[int, int], Array], n: int, cycles: float, threads: int) -> Array:
@@ -101,8 +104,7 @@ def add_up(task: Callable[[int, int], Array], n: int, cycles: float, threads: in
     if cycles < 2 * SHORTEST_TASK:
         return task(0, n)
     count = max(min(cycles // (2 * SHORTEST_TASK), MOST_FIXED_TASKS), cycles // LONGEST_TASK, 2)
-    parts = run(task, ranges(n, int(count)), threads)
-    return sum(parts[1:], parts[0])
+    return np.asarray(np.add.reduce(run(task, ranges(n, int(count)), threads)))
 
 
 def split(

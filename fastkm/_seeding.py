@@ -14,7 +14,7 @@ from ._types import Array, Luck
 if TYPE_CHECKING:
     from ._kernels._baseline import Seeds
 
-DRAW_CYCLES = 600  # to draw a row by D² and fetch it from anywhere
+DRAW_CYCLES = 900  # to draw a row by D² and fetch it from anywhere
 
 
 def kmeans_plusplus(rows: Rows, k: int, rng: Luck, trials: int | None = None) -> Array:

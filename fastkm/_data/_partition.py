@@ -83,7 +83,8 @@ class Partition(Assignment):
         labels = self._labels if in_place else kernels.Labels(rows.kernel)
         skipper = self._skipper.successor(labels, len(centers))
         inherit = partial(skipper.inherit, self._skipper, kept, numbers)
-        rows.split(inherit, _cost.LOOSENING, 0, skipper.size)
+        slacks = k / skipper.size if isinstance(skipper, kernels.Teams) else 0  # for each row
+        rows.split(inherit, _cost.LOOSENING + 3 * slacks, 0, skipper.size)
         edited = self if in_place else self._copy()
         edited.centers, edited.tally = before, tally
         edited._labels, edited._skipper, edited._screen = labels, skipper, None

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
     from .._kernels._baseline import Labels, Tally
 
 T = TypeVar("T")
+Stripes = tuple[tuple[int, int], ...]
 
 MOVES_PER_STRIPE = 64  # for each cluster: fewer spreads sums over more threads, and merges more
 MOST_STRIPES = 128
@@ -43,9 +43,11 @@ def start_with_sums(
     stripes = _stripes(rows, k, rows.n)
     if len(stripes) < max(2 * rows.threads, rows.n * row_cycles / _parallel.LONGEST_TASK):
         return rows.split(start, row_cycles)
-    with _tables(tally, len(stripes)) as tables:
-        tasks = [(*stripe, tally, own) for stripe, own in zip(stripes, tables, strict=True)]
-        return _parallel.run(start, tasks, rows.threads)
+    blank = _blank_tables(tally, stripes)
+    tasks = [(*stripe, tally, own) for stripe, own in zip(stripes, [None, *blank], strict=True)]
+    results = _parallel.run(start, tasks, rows.threads)
+    tally.add(blank)
+    return results
 
 
 def follow(rows: Rows, labels: Labels, tally: Tally, k: int, moved: int) -> None:
@@ -61,28 +63,23 @@ def follow(rows: Rows, labels: Labels, tally: Tally, k: int, moved: int) -> None
         min(cycles // _parallel.SHORTEST_TASK, rows.threads), cycles // _parallel.LONGEST_TASK
     )
     shares = _parallel.ranges(k, -int(-tasks // len(stripes)), step=1)
-    with _tables(tally, len(stripes)) as tables:
-        arguments = [
-            (tally, own, *stripe, *share)
-            for own, stripe in zip(tables, stripes, strict=True)
-            for share in shares
-        ]
-        _parallel.run(labels.follow, arguments, rows.threads)
+    blank = _blank_tables(tally, stripes)
+    arguments = [
+        (tally, own, *stripe, *share)
+        for own, stripe in zip([None, *blank], stripes, strict=True)
+        for share in shares
+    ]
+    _parallel.run(labels.follow, arguments, rows.threads)
+    tally.add(blank)
 
 
-def _stripes(rows: Rows, k: int, moved: int) -> list[tuple[int, int]]:
+def _stripes(rows: Rows, k: int, moved: int) -> Stripes:
     """Ranges of rows with a table each, cut by the number of moves alone."""
     tasks = int(moved * _cost.exact(rows.width) // (2 * _parallel.SHORTEST_TASK))
     repaid = moved * rows.width // (MOVES_PER_STRIPE * k * rows.d)
     return _parallel.ranges(rows.n, min(repaid, tasks, MOST_STRIPES))
 
 
-@contextmanager
-def _tables(tally: Tally, count: int) -> Iterator[list[Array | None]]:
-    """None for the tally's own table, and blank ones, which are added to it in order afterwards."""
-    if count == 1:
-        yield [None]
-        return
-    blank = np.zeros((count - 1, len(tally.table)))
-    yield [None, *blank]
-    tally.add(blank)
+def _blank_tables(tally: Tally, stripes: Stripes) -> Array:
+    """One for each stripe but the first, which adds to the tally's own."""
+    return np.zeros((len(stripes) - 1, len(tally.table)))

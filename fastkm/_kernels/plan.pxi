@@ -31,18 +31,20 @@ cdef class Plan(Clusterwise):
     cdef Matrix before, centers
     cdef Tally tally
     cdef object owner
+    cdef bint measured  # by the tally, which made this move
     cdef float* drifts
     cdef Shift* shifts
     cdef Drift* order
     cdef readonly double looks  # distances that a survey may measure
 
     def __init__(self, before, centers, Tally tally):
-        self.owner = centers
-        self.load(matrix_of(before), matrix_of(centers), tally)
+        self.load(before, centers, tally)
 
-    cdef load(self, Matrix before, Matrix centers, Tally tally):
+    cdef load(self, before, centers, Tally tally):
         cdef Py_ssize_t n = tally.k, k, moving = 0
-        self.before, self.centers, self.tally, self.rows = before, centers, tally, tally.rows
+        self.before, self.centers = matrix_of(before), matrix_of(centers)
+        self.owner, self.tally, self.rows = centers, tally, tally.rows
+        self.measured = before is tally.last_given and centers is tally.last_means
         self.drifts = <float*>self.zeros(n * sizeof(float))
         self.shifts = <Shift*>self.zeros((n + 1) * sizeof(Shift))
         self.order = <Drift*>self.take((n + 1) * sizeof(Drift))
@@ -60,7 +62,10 @@ cdef class Plan(Clusterwise):
         cdef Py_ssize_t k
         cdef double square
         for k in range(start, stop):
-            if not same_row(&self.before, &self.centers, k):
+            square = self.tally.shifts[k] if self.measured else 0
+            if square > 0:
+                self.drifts[k] = above(square)
+            elif not square < 0 and not same_row(&self.before, &self.centers, k):
                 square = exact(&self.before, k, &self.centers, k)
                 self.drifts[k] = above(square) if square >= 0 else INFINITY
         return 0

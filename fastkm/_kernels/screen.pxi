@@ -96,7 +96,7 @@ cdef class Screen(Clusterwise):
         self.owner, self.s.rough = centers, rough
         self.load(rows, matrix_of(centers), precision, codes)
 
-    cdef Screen load(self, Rows rows, Matrix centers, int precision, Codes codes):
+    cdef load(self, Rows rows, Matrix centers, int precision, Codes codes):
         """For kernels, which keep the centres alive themselves."""
         cdef Scoring* s = &self.s
         self.rows, s.data, s.centers = rows, &rows.data, centers
@@ -115,7 +115,6 @@ cdef class Screen(Clusterwise):
             if most > LARGEST_DOUBLE:
                 s.tiny = INFINITY  # leaves every centre to the exact formula
         self.set_terms()
-        return self
 
     cpdef read(self, Codes codes):
         """Take the rows' bytes from `codes`, if there are any."""

@@ -8,12 +8,12 @@ def start_small(Bounds bounds, Tally tally, Screen screen):
 
 def pass_small(Bounds bounds, Tally tally, before, centers, int precision):
     """Follow the centres from `before`; return how many rows moved."""
-    cdef Matrix c = matrix_of(centers)
     cdef Plan plan = Plan.__new__(Plan)
     cdef Screen screen = Screen.__new__(Screen)
-    plan.load(matrix_of(before), c, tally)
+    plan.load(before, centers, tally)
     plan.survey(0, tally.k)
-    moved = bounds.scan(screen.load(tally.rows, c, precision, None), plan, 0, bounds.labels.n)[0]
+    screen.load(tally.rows, plan.centers, precision, None)
+    moved = bounds.scan(screen, plan, 0, bounds.labels.n)[0]
     sum_small(bounds.labels, tally)
     return moved
 

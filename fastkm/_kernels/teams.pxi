@@ -56,7 +56,9 @@ cdef class Teams(Arena):
         cdef const Py_ssize_t* source = <Py_ssize_t*>address(kept)
         cdef const int32_t* number = <int32_t*>address(numbers)
         cdef Py_ssize_t p, team, j, count = len(kept)
+        cdef Vector[float] zero = broadcast(<float>0), unknown = broadcast(<float>-1)
         cdef float* slack
+        cdef const float* before
         with nogil:
             self.labels.inherit(parent.labels, number, start, stop)
             memcpy(self.upper + start, parent.upper + start, (stop - start) * sizeof(float))
@@ -64,10 +66,12 @@ cdef class Teams(Arena):
                 self.own[p] = number[parent.own[p]]
             for team in range(start // self.size, (stop - 1) // self.size + 1):
                 slack = self.slack + team * self.width
-                for j in range(self.width):
-                    slack[j] = parent.slack[team * parent.width + source[j]] if j < count else 0
-                    if not slack[j] > 0:  # ties may go another way under the new numbers
-                        slack[j] = -1
+                before = parent.slack + team * parent.width
+                for j in range(count):
+                    slack[j] = before[source[j]]
+                memset(slack + count, 0, (self.width - count) * sizeof(float))
+                for j from 0 <= j < self.width by FLOAT_LANES:  # new numbers may break ties anew
+                    store(slack + j, if_less(zero, load(slack + j), load(slack + j), unknown))
 
     def clear_moves(self):
         self.labels.clear_moves(0, self.labels.n)

@@ -104,7 +104,8 @@ cdef class Tally(Clusterwise):
     cdef double* parts  # one value a cluster, for threads to write and one thread to add
     cdef uint8_t* worn
     cdef uint8_t* states
-    cdef object last_means
+    cdef object last_given, last_means
+    cdef double* shifts  # squared, between those two; negative for a centre that was copied
     cdef bint continued  # whether the centres given are those last returned
     cdef readonly object table
     cdef readonly Py_ssize_t n_empty
@@ -121,7 +122,8 @@ cdef class Tally(Clusterwise):
         self.sums.anchors = <double*>self.take((width + c.n * self.sums.anchor_step) * 8)
         memset(anchor_of(&self.sums, c.n), 0, width * sizeof(double))
         self.errors = <double*>self.zeros(c.n * sizeof(double))
-        self.parts = <double*>self.take(c.n * sizeof(double))
+        self.parts = <double*>self.take(2 * c.n * sizeof(double))
+        self.shifts = self.parts + c.n
         self.worn = <uint8_t*>self.zeros(2 * c.n)
         self.states = self.worn + c.n
         if parent is not None:
@@ -141,8 +143,9 @@ cdef class Tally(Clusterwise):
 
     def add(self, tables):
         """Add other tables to this one, in order."""
-        self.given = matrix_of(tables)
-        self.over_clusters(self.k, ADD, self.given.n)
+        if len(tables):
+            self.given = matrix_of(tables)
+            self.over_clusters(self.k, ADD, self.given.n)
 
     cpdef Py_ssize_t review(self) except -1:
         """Bring errors and `n_empty` up to date. Clear and re-anchor the worn; return how many."""
@@ -163,8 +166,11 @@ cdef class Tally(Clusterwise):
                 self.add_lines(k)
             elif step == REVIEW:
                 self.worn[k] = self.review_cluster(k)
+            elif step == MEANS:
+                self.shifts[k] = self.move(k, mean.data())
+                self.parts[k] = max(self.shifts[k], 0)
             else:
-                self.parts[k] = self.move(k, mean.data()) if step == MEANS else self.inertia_of(k)
+                self.parts[k] = self.inertia_of(k)
         return 0
 
     cdef void add_lines(self, Py_ssize_t k) noexcept nogil:
@@ -208,18 +214,18 @@ cdef class Tally(Clusterwise):
         """Move each centre to its mean; return them and the squared shift.
 
         Those whose rows have just changed go `stride` times as far. The rest come to rest, which
-        keeps the work where the rows move.
+        keeps the work where the rows move. Edit only a copy of the result: the tally remembers it.
         """
         self.given, self.stride = matrix_of(centers), stride
         moved = empty((self.k, self.d), float64 if self.given.kind == FLOAT64 else float32)
         self.moved, self.continued = matrix_of(moved), centers is self.last_means
         self.last_means = None
         self.over_clusters(self.k, MEANS)
-        self.last_means = moved
+        self.last_given, self.last_means = centers, moved
         return moved, self.sum_of_parts()
 
     cdef double move(self, Py_ssize_t k, double* mean) noexcept nogil:
-        """Write centre k's new place; return its squared shift."""
+        """Write centre k's new place; return its entry in `shifts`."""
         cdef double stride = self.stride if self.states[k] == STIRRED else 1
         cdef bint stays = self.continued and self.states[k] == RESTING
         self.states[k] = RESTING if stride == 1 else CALM
@@ -230,7 +236,7 @@ cdef class Tally(Clusterwise):
             <char*>self.moved.data + k * self.moved.stride,
             self.given.data + k * self.given.stride, self.d * self.given.itemsize,
         )
-        return 0
+        return -1
 
     cdef bint find_mean(self, Py_ssize_t k, double stride, double* mean) noexcept nogil:
         """Return False where there is none."""
