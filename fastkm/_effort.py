@@ -10,6 +10,10 @@ from ._lloyd import StoppingRule
 FEWEST_SAMPLED = 1024
 # Up to so many columns, rows are cheap and optima close, so a share may be this many a cluster.
 NARROW, NARROW_ROWS = 4, 1024
+FEW_ROWS = 512  # a cluster, below which a summary is too noisy for the whole search
+# A search of all rows keeps several sets of bounds. They are small beside so many columns or rows.
+ROOMY_COLUMNS, ROOMY_ROWS = 128, 1 << 17
+DEPTH = 0.15  # of the first breath, as a share of K
 MANY_OPTIMA = 8  # clusters, from which a small table gets the search's extra cycles in full
 OVERSHOOT = 1.6  # gains most in the first few iterations; it would slow the last ones
 
@@ -22,7 +26,7 @@ class Effort(NamedTuple):
     patience: int  # failures that end the search
     stop: StoppingRule  # between its moves
     trials: int | None = None  # for each seed
-    depth: float = 0.15  # of the first breath, over K; deeper gains more before the budget ends
+    depth: float = DEPTH  # deeper gains more before the budget ends
     margin: float = 2  # by which plain clusters end the search; settling wins back half of a loss
 
     def sample_size(self, n: int, k: int, narrow: bool = False) -> int:
@@ -48,6 +52,11 @@ TRAINING = StoppingRule(8, 1e-4, stride=1.9)
 TRAINING_ROWS = (176, 224, 4096)  # for each cluster: the fewest if narrow, if wide, and the most
 FEWEST_FOR_TWO_LEVELS = 512
 TWO_LEVEL_ROWS = 128
+
+
+def summary_is_thin(n: int, k: int, d: int) -> bool:
+    """Whether the search should go on over all rows."""
+    return n < FEW_ROWS * k and (d >= ROOMY_COLUMNS or n <= ROOMY_ROWS)
 
 
 def training(stop: StoppingRule) -> StoppingRule:

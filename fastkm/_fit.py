@@ -9,13 +9,14 @@ import numpy as np
 
 from . import _effort, _parallel
 from ._data import Assignment, Partition, Rows, Source, _cost, as_centers, assign
+from ._effort import Effort
 from ._line import optimal_centers
 from ._lloyd import Outcome, lloyd
 from ._merge import merged
 from ._order import lexicographic, number_in_order
 from ._progress import Progress
 from ._sampling import sample, summary
-from ._search import search, temper
+from ._search import is_clear, search, temper
 from ._seeding import kmeans_plusplus
 from ._settings import Settings, generator
 from ._two_level import two_level
@@ -98,12 +99,22 @@ def _textbook(rows: Source, settings: Settings, rng: Luck, progress: Progress) -
 
 def _search(rows: Source, settings: Settings, rng: Luck, progress: Progress) -> Solution:
     """Search on a summary of the rows, then converge on all of them."""
-    narrow = rows.d <= _effort.NARROW and isinstance(rows, Rows)  # others would have to travel
-    size = _effort.EFFORTS[settings.algorithm].sample_size(rows.n, settings.k, narrow)
-    partition = _explore(rows, summary(rows, size, settings.k, rng), settings, rng, progress)
-    if partition.rows is rows:
-        return _finish(partition, settings, progress)
-    return _converge(rows, _in_order(partition.centers, settings), settings, progress)
+    effort, k = _effort.EFFORTS[settings.algorithm], settings.k
+    local = isinstance(rows, Rows)  # others would have to travel
+    part = summary(rows, effort.sample_size(rows.n, k, local and rows.d <= _effort.NARROW), k, rng)
+    if part is rows:
+        return _finish(_explore(rows, part, settings, effort, rng, progress), settings, progress)
+    in_memory = isinstance(rows, Rows) and not rows.on_disk
+    thin = in_memory and _effort.summary_is_thin(rows.n, k, rows.d)
+    first = effort._replace(passes=effort.passes / 3) if thin else effort
+    partition = _explore(rows, part, settings, first, rng, progress)
+    centers, thin = partition.centers, thin and not is_clear(partition, effort.margin)
+    del part, partition  # frees the summary
+    if thin:  # its best moves fit its noise, so most of the search is left for all rows
+        rest = effort._replace(passes=effort.passes * 3 / 4, cycles=0, depth=_effort.DEPTH)
+        whole = _improve(rows, Partition(rows.local(), centers), rest, rng, progress)
+        return _finish(whole, settings, progress)
+    return _converge(rows, _in_order(centers, settings), settings, progress)
 
 
 def _fast(rows: Source, settings: Settings, rng: Luck, progress: Progress) -> Solution:
@@ -113,8 +124,9 @@ def _fast(rows: Source, settings: Settings, rng: Luck, progress: Progress) -> So
         progress.phase("training", settings.stop)
         centers = two_level(sample(rows, _effort.TWO_LEVEL_ROWS * k, rng).roughly(), k, rng)
     else:
-        part = sample(rows, _effort.EFFORTS["fast"].sample_size(rows.n, k), rng)
-        partition = _explore(rows, part, settings, rng, progress)
+        effort = _effort.EFFORTS["fast"]
+        part = sample(rows, effort.sample_size(rows.n, k), rng)
+        partition = _explore(rows, part, settings, effort, rng, progress)
         if part is rows:
             return _finish(partition, settings, progress)
         part = sample(rows, _effort.training_size(rows.n, k, rows.d), rng)
@@ -126,20 +138,26 @@ def _fast(rows: Source, settings: Settings, rng: Luck, progress: Progress) -> So
 
 
 def _explore(
-    rows: Source, part: Rows, settings: Settings, rng: Luck, progress: Progress
+    rows: Source, part: Rows, settings: Settings, effort: Effort, rng: Luck, progress: Progress
 ) -> Partition:
     """Seed and search on `part`, for a time that suits all `rows`."""
-    effort, k = _effort.EFFORTS[settings.algorithm], settings.k
     if part is not rows:
         part = part.roughly()
     partition = Partition(part, _seed(rows, part, settings, rng, effort.trials))
     if settings.algorithm == "fast" and not isinstance(settings.init, str):
         return partition  # cluster i descends from centre i
     temper(partition)
-    if settings.verbose:
+    return _improve(rows, partition, effort, rng, progress)
+
+
+def _improve(
+    rows: Source, partition: Partition, effort: Effort, rng: Luck, progress: Progress
+) -> Partition:
+    k = len(partition.centers)
+    if progress.bar is not None:
         effort = effort._replace(stop=progress.phase("searching", effort.stop))
     one_pass = rows.n * _cost.scoring(partition.precision, k, rows.width) + _cost.moving(k, rows.d)
-    return search(partition, effort, effort.budget(one_pass, k), rng, part is rows)
+    return search(partition, effort, effort.budget(one_pass, k), rng, partition.rows is rows)
 
 
 def _converge(rows: Source, centers: Array, settings: Settings, progress: Progress) -> Solution:

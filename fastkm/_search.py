@@ -56,11 +56,11 @@ def sow(partition: Partition, count: int, rng: Luck) -> Partition:
 
 
 def shrink(partition: Partition, count: int, rng: Luck, noise: float = 0) -> Partition:
-    """A new partition without the `count` centres that are least missed. Run `lloyd` on it."""
+    """Remove the `count` centres that are least missed, in place. Run `lloyd` on the result."""
     order = _blurred(partition.losses(), noise, rng).argsort()
     precision = max(partition.precision, _cost.SINGLE)
     kept = _kernels.active.spread_out(partition.centers, order, count, precision)
-    return partition.edit(kept.nonzero()[0])
+    return partition.edit(kept.nonzero()[0], in_place=True)
 
 
 def search(

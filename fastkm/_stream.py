@@ -16,6 +16,7 @@ import numpy as np
 from . import _drift, _fit, _kernels
 from ._data import Partition, Rows, as_rows
 from ._data._local import stack
+from ._effort import DEPTH
 from ._lloyd import Outcome, StoppingRule, lloyd
 from ._sampling import summary
 from ._search import LARGEST_DEPTH, breathe
@@ -35,7 +36,6 @@ TRUSTED_ROWS_PER_CLUSTER = 16  # that must arrive before given centres are searc
 
 WORTHWHILE = 0.007  # the share of J that a breath must gain for the search to go on
 CHANCE_GAIN = 0.4  # over m: what a breath gains on m rows a cluster by fitting their noise
-DEPTH = 0.15  # of the first breath, as a share of K
 BEST_PATIENCE = 12
 STOP = StoppingRule(3, 1e-3, stride=1.5)
 SETTLE = StoppingRule(10, 1e-4, stride=1.5)  # after a drift, when no like rows may follow

@@ -279,3 +279,15 @@ def test_training_on_bytes_still_resolves_a_distant_region(build, rng, algorithm
     X = (means[labels] + rng.normal(size=(60_000, 48))).astype(np.float32)
     model = KMeans(44, algorithm=algorithm, random_state=0).fit(X)
     assert ((X - model.cluster_centers_[model.labels_]) ** 2).sum(axis=1)[labels < 4].mean() < 50
+
+
+def test_many_small_groups_are_not_merged_by_the_noise_of_a_summary(rng, monkeypatch):
+    X = rng.normal(scale=2, size=(300, 32))[rng.integers(300, size=12_000)]
+    X += rng.normal(size=X.shape)
+
+    def mean_inertia():
+        return np.mean([KMeans(100, random_state=seed).fit(X).inertia_ for seed in range(4)])
+
+    on_all_rows = mean_inertia()
+    monkeypatch.setattr(_effort, "FEW_ROWS", 0)
+    assert on_all_rows < 0.998 * mean_inertia()
