@@ -125,7 +125,7 @@ class KMeans(Estimator):
         """Return a model that predicts, transforms and scores with a copy of `centers`."""
         array = as_centers(centers, "centers")
         if params.get("metric") != "cosine":  # there only their directions count
-            check_spread(array, 1, "The centres")
+            check_spread([array], 1, "The centres")
         model = cls(len(array), **params)
         model.cluster_centers_, model.n_features_in_ = array, array.shape[1]
         if (names := column_names(centers)) is not None:

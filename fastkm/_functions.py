@@ -44,7 +44,8 @@ def kmeans_plusplus(
     """
     refuse_dask(X, "kmeans_plusplus", "pass a computed sample of it")
     k = whole("n_clusters", n_clusters)
-    trials = None if n_local_trials is None else whole("n_local_trials", n_local_trials)
+    if n_local_trials is not None:
+        n_local_trials = whole("n_local_trials", n_local_trials, most=_seeding.MOST_TRIALS)
     with as_rows(X, sample_weight, thread_count(n_threads)) as rows:
         rows.require(k)
         if x_squared_norms is not None and len(x_squared_norms) != rows.n:
@@ -52,7 +53,7 @@ def kmeans_plusplus(
                 f"The length of x_squared_norms {len(x_squared_norms)} should be equal to the "
                 f"length of n_samples {rows.n}."
             )
-        indices = _seeding.kmeans_plusplus(rows, k, generator(random_state), trials)
+        indices = _seeding.kmeans_plusplus(rows, k, generator(random_state), n_local_trials)
         if len(np.unique(indices)) < k:
             rows.check_spread(0)
         return rows.take(indices), indices

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 WORTH_SAMPLING = 2  # times the sample's size, from which a sample saves more than it costs
 SCOUTS_PER_CENTER = 8  # rows that place the rough centres for a summary
+SLIGHT = 1 / 8  # share of the rows, below which a summary leaves room for the byte codes of all
 LIFT_CYCLES = 2
 DRAWS_PER_TASK = 8192
 
@@ -55,7 +56,7 @@ def _by_weight(rows: Rows, size: int, rng: Luck) -> Rows:
 
 
 def _by_distance(rough: Array, rows: Rows, size: int, rng: Luck) -> Rows:
-    potential = seeds_at(rows, rough, rows.precision_for(len(rough)))
+    potential = seeds_at(rows, rough, rows.precision_for(len(rough)), size < SLIGHT * rows.n)
     distortion = potential.total() / rows.total_weight
     rows.split(partial(potential.lift, distortion or 1, False), LIFT_CYCLES)
     return _draw(rows, potential, size, rng)

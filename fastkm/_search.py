@@ -74,6 +74,7 @@ def search(
     """
     k, stop, failures, tested = len(partition.centers), effort.stop, 0, False
     depth = min(math.ceil(effort.depth * k), LARGEST_DEPTH)
+    partition.copies = 2 if whole else 1
     lloyd(partition, stop)
     budget -= partition.work
     if budget <= 0 or partition.tally.n_empty or not 1 < k < partition.rows.n:

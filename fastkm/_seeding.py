@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ._kernels._baseline import Seeds
 
 DRAW_CYCLES = 900  # to draw a row by D² and fetch it from anywhere
+MOST_TRIALS = 1 << 20  # for one centre: they are all in memory at once
 
 
 def kmeans_plusplus(rows: Rows, k: int, rng: Luck, trials: int | None = None) -> Array:
@@ -23,16 +24,19 @@ def kmeans_plusplus(rows: Rows, k: int, rng: Luck, trials: int | None = None) ->
     return seeds.extend(k, trials or 2 + int(math.log(k)), rng)
 
 
-def seeds_at(rows: Rows, centers: Array, precision: int) -> Seeds:
-    """Each row's squared distance D² to the nearest of `centers`, ready to draw from."""
-    seeds = _no_seeds(rows, precision)
+def seeds_at(rows: Rows, centers: Array, precision: int, coded: bool = True) -> Seeds:
+    """Each row's squared distance D² to the nearest of `centers`, ready to draw from.
+
+    Unless `coded`, the rows are not left with a copy in bytes.
+    """
+    seeds = _no_seeds(rows, precision, coded)
     seeds.add(centers)
     return seeds
 
 
-def _no_seeds(rows: Rows, precision: int) -> Seeds:
-    share = partial(_share, rows, precision)
-    return _kernels.active.Seeds(rows.kernel, precision, rows.codes(precision), share)
+def _no_seeds(rows: Rows, precision: int, coded: bool = True) -> Seeds:
+    codes = rows.codes(precision) if coded else None
+    return _kernels.active.Seeds(rows.kernel, precision, codes, partial(_share, rows, precision))
 
 
 def _share(

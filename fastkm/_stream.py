@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _drift, _fit, _kernels
-from ._data import Partition, Rows, as_rows
-from ._data._local import stack
+from ._data import Partition, Rows
+from ._data._local import local_rows, stack
 from ._effort import DEPTH
 from ._lloyd import Outcome, StoppingRule, lloyd
 from ._sampling import summary
@@ -110,7 +110,9 @@ def absorb(stream: Stream, rows: Rows, settings: Settings) -> tuple[Stream, _fit
         if stream.centers is not partition.centers:
             rows.check_centers(stream.centers)
             partition.move(stream.centers)
-    return stream._replace(seed=rng.seed()), _fit.Solution.of(partition, Outcome(1, False))
+    solution = _fit.Solution.of(partition, Outcome(1, False))
+    rows.check_spread(solution.inertia, stream.centers)
+    return stream._replace(seed=rng.seed()), solution
 
 
 def _empty(centers: Array, rng: Luck) -> Stream:
@@ -193,9 +195,9 @@ def _block(partition: Partition, kept: Array, weights: Array) -> Block:
 def _sample(stream: Stream, chunk: Rows) -> tuple[Partition, Block]:
     """The sample by the present centres, and as one block."""
     values, weights, _ = block = _join(stream.blocks, chunk.d)
-    metric = "cosine" if chunk.unit else "euclidean"
-    rows = as_rows(_matrix(values, chunk.d), weights, chunk.threads, metric)
-    return Partition(rows, stream.centers.astype(rows.dtype)), block
+    rows = local_rows(_matrix(values, chunk.d), weights, chunk.threads, chunk.unit, whole=False)
+    centers = stream.centers.astype(np.promote_types(stream.centers.dtype, rows.dtype))
+    return Partition(rows, centers), block
 
 
 def _thinned(stream: Stream, chunk: Rows, size: int, rng: Luck) -> Stream:

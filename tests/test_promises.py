@@ -213,13 +213,24 @@ def test_a_fit_allocates_no_copy_of_the_rows_and_no_table_of_distances(kmeans, t
         np.save(tmp_path / "rows.npy", X)
         X = np.load(tmp_path / "rows.npy", mmap_mode="r")
     model = kmeans(k, max_iter=2).fit(X[:2000])
+    assert peak_of_fit(model, X) <= (0 if on_disk else X.nbytes / 2) + 48 * n + 64 * k * d
+
+
+@pytest.mark.parametrize(("dtype", "k"), [("f", 150), ("f", 700), ("e", 300)])
+def test_summaries_codes_and_bounds_share_half_of_the_rows_memory(dtype, k):
+    n, d = 150_000, 128
+    X = np.random.default_rng(0).standard_normal((n, d), np.float32).astype(dtype)
+    model = KMeans(k, max_iter=6, random_state=0, n_threads=2)
+    assert peak_of_fit(model, X) <= X.nbytes / 2 + 48 * n + 64 * k * d
+
+
+def peak_of_fit(model, X):
     tracemalloc.start()
     try:
         model.fit(X)
-        peak = tracemalloc.get_traced_memory()[1]
+        return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak <= (0 if on_disk else X.nbytes / 2) + 48 * n + 64 * k * d
 
 
 def test_a_pickle_names_only_the_public_class(kmeans, rng):

@@ -49,14 +49,23 @@ def test_each_seed_is_drawn_by_weight_times_squared_distance():
     assert (abs(seen - expected) < 4 * np.sqrt(expected)).all()
 
 
-def test_greedy_trials_lower_the_inertia(rng):
-    X = rng.normal(rng.uniform(0, 100, (30, 4)).repeat(30, axis=0), 3)
+@pytest.mark.parametrize(("scale", "gap"), [(1, 0), (1e-20, 0), (1, 1e7)])
+def test_greedy_trials_lower_the_inertia(rng, scale, gap):
+    X = rng.normal(rng.uniform(0, 100, (30, 4)).repeat(30, axis=0), 3) * scale
+    X[:450] += gap
 
     def mean_inertia(trials):
         seeds = (kmeans_plusplus(X, 30, n_local_trials=trials, random_state=s) for s in range(99))
         return np.mean([reference.inertia(X, centers) for centers, _ in seeds])
 
     assert mean_inertia(None) < 0.7 * mean_inertia(1)
+
+
+def test_very_many_trials_find_the_best_next_seed():
+    X = np.array([[0.0], [0], [0], [9], [10], [11], [100], [100], [101], [102], [102]])
+    weights = [1e9, *[1] * 10]
+    centers, _ = kmeans_plusplus(X, 3, sample_weight=weights, n_local_trials=10**5, random_state=0)
+    assert centers.ravel().tolist() == [0, 101, 10]
 
 
 def test_seeds_follow_the_seed_and_not_the_threads(rng):
@@ -80,7 +89,10 @@ def test_a_callable_init_gets_the_rows_k_and_a_random_state(rng):
     assert_array_equal(model.labels_, KMeans(3, init=X[:3]).fit(X).labels_)
 
 
-@pytest.mark.parametrize("params", [{"n_clusters": 0}, {"n_clusters": 4}, {"n_local_trials": 0}])
+@pytest.mark.parametrize(
+    "params",
+    [{"n_clusters": 0}, {"n_clusters": 4}, {"n_local_trials": 0}, {"n_local_trials": 2**61}],
+)
 def test_a_bad_count_is_named(params):
     with pytest.raises(ValueError, match=next(iter(params))):
         kmeans_plusplus(np.eye(3), **{"n_clusters": 2, **params})

@@ -114,6 +114,31 @@ def test_chunks_may_change_type_and_share_a_buffer():
     assert excess(model, X) < 0.05
 
 
+def test_dense_chunks_of_any_type_mix_with_sparse_ones(rng):
+    X, model = rng.permutation(blobs(12_000)[0] + 60).round(), KMeans(12, random_state=0)
+    for chunk, code in zip(np.split(X, 12), "eBbi" * 3, strict=True):
+        model.partial_fit(chunk[:500].astype(code)).partial_fit(scipy.sparse.csr_array(chunk[500:]))
+    assert excess(model, X) < 0.05
+
+
+def test_float32_chunks_never_narrow_float64_centres(rng):
+    X = rng.permutation(blobs(3000, k=2)[0]).astype("f")
+    model = feed(KMeans.from_centers(np.vstack([X[:2], np.full(6, 1e50)]), random_state=0), X, 500)
+    assert model.cluster_centers_.dtype == np.float64
+    assert excess(model, X) < 0.05
+
+
+@pytest.mark.parametrize("size", [1, 500])
+def test_rows_too_close_to_square_are_refused(size):
+    with pytest.raises(ValueError, match="too little to square"):
+        feed(KMeans(3, random_state=0), blobs(1000)[0] * 1e-170, size)
+
+
+def test_the_largest_weights_that_a_fit_takes_serve_a_stream():
+    X = blobs(12_000)[0]
+    assert excess(feed(KMeans(12, random_state=0), X, 3000, np.full(len(X), 9e99)), X) < 0.05
+
+
 def test_the_first_rows_become_the_centres():
     X = np.arange(10.0).reshape(5, 2) ** 2
     model = feed(KMeans(5, random_state=0), X[[0, 0, 1, 2, 2, 3, 4]], 1)

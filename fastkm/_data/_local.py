@@ -22,8 +22,9 @@ def local_rows(X: Any, sample_weight: Any, threads: int, unit: bool, whole: bool
 
 
 def stack(parts: list[Any]) -> Any:
-    """Dense or sparse tables, one under the other."""
+    """Dense or sparse tables, one under the other. SciPy has no float16."""
     if not any(map(is_sparse, parts)):
         return np.concatenate(parts)
     sparse = import_module("scipy.sparse")
+    parts = [part.astype(np.float32) if part.dtype == np.float16 else part for part in parts]
     return sparse.vstack([sparse.csr_array(part) for part in parts], "csr")

@@ -30,6 +30,7 @@ class Partition(Assignment):
     """
 
     rows: Rows
+    copies = 1  # that will exist at once, and must share the memory that a fit may add
     _own_sums = False  # whether a subclass keeps them, so that a pass must leave them alone
     _small: bool  # then planning tasks and counting costs would take longer than a pass
     _cycles: float  # for each row, in a typical pass
@@ -196,5 +197,6 @@ class Partition(Assignment):
             self._moves_in_teams += self.moved
             return
         del self._skipper  # frees its memory first
-        self._skipper = form_teams(self.rows, self._labels, centers)
+        coded = self.precision == _cost.BYTES
+        self._skipper = form_teams(self.rows, self._labels, centers, coded, self.copies)
         self._moves_in_teams, self._cycles = 0, self._full_cycles

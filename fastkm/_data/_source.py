@@ -137,11 +137,11 @@ class Source(ABC):
         if not _kernels.active.magnitude(centers) <= _validate.LARGEST_VALUE:
             raise self._explain()
 
-    def check_spread(self, inertia: float) -> None:
-        """A vanishing inertia is either a perfect fit or an underflow."""
+    def check_spread(self, inertia: float, *others: Array) -> None:
+        """A vanishing inertia is a perfect fit or an underflow. `others` stand for earlier rows."""
         weight = self.total_weight / self.n
         if inertia <= self.n * max(weight, 1) * _validate.SMALLEST_SQUARE and not self.unit:
-            _validate.check_spread(self._extremes(), min(weight, 1))
+            _validate.check_spread([self._extremes(), *others], min(weight, 1) or 1)
 
     def admit(self, centers: Array) -> Array:
         """Centres from outside, scaled to length one where they should be and are not."""

@@ -19,10 +19,11 @@ TEAMS_PER_CLUSTER = 8  # in a stripe of rows: fewer keeps it in cache, more keep
 SORT_CYCLES = 8
 
 
-def form_teams(rows: Rows, labels: Labels, centers: Array) -> Teams:
-    """Teams as small as their slack has room for: eight bytes a row and a quarter of X."""
-    k, block = len(centers), _parallel.BLOCK_ROWS
-    room = 8 + rows.d * rows.array.itemsize // 4
+def form_teams(rows: Rows, labels: Labels, centers: Array, coded: bool, copies: int) -> Teams:
+    """The smallest teams for which `copies` of the slack fit a quarter of X and 8 bytes a row."""
+    k, block, itemsize = len(centers), _parallel.BLOCK_ROWS, rows.array.itemsize
+    full = coded and itemsize == 2  # the codes of float16 take the half of X that a fit may add
+    room = 8 + (0 if full else rows.d * itemsize // (4 * copies))
     size = -(-4 * k // (room * block)) * block
     districts = rows.like(centers).labels(centers[::CLUSTERS_PER_DISTRICT])
     order, roster = districts.argsort(kind="stable"), np.empty(rows.n, np.intp)

@@ -121,9 +121,10 @@ def explain_not_finite(array: Array, name: str = "X") -> ValueError:
     )
 
 
-def check_spread(array: Array, weight: float, what: str = "X's rows") -> None:
+def check_spread(parts: list[Array], weight: float, what: str = "X's rows") -> None:
     """Refuse rows that differ, but by so little that their weighted squared distances underflow."""
-    spread = (array.max(axis=0).astype(np.float64) - array.min(axis=0)).max()
+    ends = np.array([end(part, axis=0) for part in parts for end in (np.min, np.max)], np.float64)
+    spread = np.ptp(ends, axis=0).max()
     if 0 < spread < (SMALLEST_SQUARE / weight) ** 0.5:
         raise ValueError(f"{what} differ by {spread:.3g}, too little to square: rescale them.")
 

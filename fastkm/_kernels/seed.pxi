@@ -2,8 +2,10 @@
 
 cdef double GROWTH = 0.34  # centres added by a pass, over those there; more leaves the odds staler
 cdef double APART = 2  # times a candidate's D², within which an earlier choice takes of its gain
+cdef double BLURRED = 0.06  # a screen's error over D², above which it cannot rate candidates
 
 cdef enum:
+    MOST_CANDIDATES = 1 << 16  # in a batch of several centres, whose memory grows with them
     LARGEST_BATCH = 128  # a batch's candidates are compared with each other, on one thread
     JUDGES = 6  # rows that rate the candidates, per centre and trial; more is better and slower
     FEWEST_JUDGED = 16  # fewer centres get as many judges as this many
@@ -49,6 +51,7 @@ cdef class Seeds(Potential):
             if found == k or self.total() == 0:
                 break
             size = min(k - found, 1 + <Py_ssize_t>(GROWTH * found), <Py_ssize_t>LARGEST_BATCH)
+            size = min(size, 1 + MOST_CANDIDATES // trials)
             found += self.find(out + found, size, trials, luck)
         for p in range(found, k):
             out[p] = out[p - found]
@@ -83,16 +86,28 @@ cdef class Seeds(Potential):
             other = luck.below(p + 1)
             candidates[p], candidates[other] = candidates[other], candidates[p]
         if trials > 1:
-            gains = self.rate(self.rows.copy_of(candidates, n), trials, luck.seed())
+            gains = self.rate(self.screen_of(candidates, n), trials, luck.seed())
             gain = <double*>address(gains)
         cdef uint64_t seed = luck.seed()
         with nogil:
             count = self.choose(out, count, candidates, gain, n, trials, seed)
         return count
 
-    cdef rate(self, candidates, Py_ssize_t trials, uint64_t seed):
+    cdef Screen screen_of(self, const Py_ssize_t* candidates, Py_ssize_t n):
+        """Precise enough to tell their gains apart, which no exact step does afterwards."""
+        centers = self.rows.copy_of(candidates, n)
+        cdef Screen screen = Screen(self.rows, centers, self.precision, self.codes)
+        cdef double margin = 0
+        cdef Py_ssize_t p
+        if screen.s.precision == DOUBLE:
+            return screen
+        for p in range(n):
+            margin += BLURRED * self.square[candidates[p]]
+            margin -= 2 * screen.s.g * screen.s.terms[p].square + screen.s.tiny
+        return screen if margin > 0 else Screen(self.rows, centers, DOUBLE)
+
+    cdef rate(self, Screen screen, Py_ssize_t trials, uint64_t seed):
         """How much each candidate would save, judged by all rows or by some, drawn by D²."""
-        cdef Screen screen = Screen(self.rows, candidates, self.precision, self.codes)
         cdef Py_ssize_t n = JUDGES * trials * max(self.count, <Py_ssize_t>FEWEST_JUDGED)
         n = min(n, self.n)
         if self.is_brief(n, screen.s.centers.n):

@@ -40,7 +40,11 @@ cdef class Teams(Arena):
         self.slack = <float*>self.take((labels.n // size + 1) * self.width * sizeof(float))
 
     def successor(self, Labels labels, Py_ssize_t k):
-        return Teams(labels, k, self.size, self.roster)
+        """Teams for `labels`, to `inherit` these: the same ones, where they have room."""
+        if labels is not self.labels or k > self.k:
+            return Teams(labels, k, self.size, self.roster)
+        self.k = k
+        return self
 
     def enlist(self, Py_ssize_t start, Py_ssize_t stop):
         """Start a range of members, with nothing known of any centre."""
@@ -58,15 +62,17 @@ cdef class Teams(Arena):
         cdef Py_ssize_t p, team, j, count = len(kept)
         cdef Vector[float] zero = broadcast(<float>0), unknown = broadcast(<float>-1)
         cdef float* slack
-        cdef const float* before
+        cdef Arena arena = Arena.__new__(Arena)
+        cdef float* before = <float*>arena.take(parent.width * sizeof(float))
         with nogil:
             self.labels.inherit(parent.labels, number, start, stop)
-            memcpy(self.upper + start, parent.upper + start, (stop - start) * sizeof(float))
+            if parent is not self:
+                memcpy(self.upper + start, parent.upper + start, (stop - start) * sizeof(float))
             for p in range(start, stop):
                 self.own[p] = number[parent.own[p]]
             for team in range(start // self.size, (stop - 1) // self.size + 1):
                 slack = self.slack + team * self.width
-                before = parent.slack + team * parent.width
+                memcpy(before, parent.slack + team * parent.width, parent.width * sizeof(float))
                 for j in range(count):
                     slack[j] = before[source[j]]
                 memset(slack + count, 0, (self.width - count) * sizeof(float))
