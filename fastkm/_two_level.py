@@ -16,8 +16,7 @@ from ._types import Array, Luck
 
 ROWS_PER_DISTRICT = 128  # that place the districts
 ROWS_PER_SEED = 8
-REDRAWS = 2  # of the borders; each lets rows cross the old ones, and wins back distortion
-STOP = StoppingRule(max_iter=3, tol=1e-3, stride=1.6)
+STOP = StoppingRule(max_iter=4, tol=1e-3, stride=1.8)
 
 
 def two_level(rows: Rows, k: int, rng: Luck) -> Array:
@@ -25,10 +24,7 @@ def two_level(rows: Rows, k: int, rng: Luck) -> Array:
     n_districts = math.isqrt(k)
     coarse = _cluster(sample(rows, ROWS_PER_DISTRICT * n_districts, rng), n_districts, rng)
     coarse = Partition(rows, coarse.centers)
-    row_district, center_district = (
-        coarse.labels,
-        np.repeat(np.arange(n_districts), _allot(coarse, k)),
-    )
+    center_district = np.repeat(np.arange(n_districts), _allot(coarse, k))
     centers, labels = coarse.centers[center_district], np.zeros(rows.n, np.int32)
     alone = rows.on_one_thread()
 
@@ -36,16 +32,18 @@ def two_level(rows: Rows, k: int, rng: Luck) -> Array:
         if len(members) and len(own) and (local := alone.subset(members)).total_weight > 0:
             start = None if seed is not None else centers[own]
             partition = _cluster(local, len(own), generator(seed or 0), start)
-            centers[own], labels[members] = partition.centers, own[partition.labels]
+            centers[own] = partition.tally.means(partition.centers)[0]
+            labels[members] = own[partition.labels]
 
-    for redraw in range(1 + REDRAWS):
-        if redraw:
-            center_district = _cluster(rows.like(centers.copy()), n_districts, rng).labels
-            row_district = center_district[labels]
-        seeds = [None if redraw else rng.seed() for _ in range(n_districts)]
+    def train_all(row_district: Array, center_district: Array, seeds: list[int | None]) -> None:
         groups = _groups(row_district, n_districts), _groups(center_district, n_districts)
         largest_first = sorted(zip(*groups, seeds, strict=True), key=lambda task: -len(task[0]))
         _parallel.run(train, largest_first, rows.threads)
+
+    train_all(coarse.labels, center_district, [rng.seed() for _ in range(n_districts)])
+    # New borders let rows cross the old ones. Drawing them again costs more than iterating does.
+    center_district = _cluster(rows.like(centers.copy()), n_districts, rng).labels
+    train_all(center_district[labels], center_district, [None] * n_districts)
     return centers
 
 
