@@ -23,7 +23,6 @@ def two_level(rows: Rows, k: int, rng: Luck) -> Array:
     """k centres, each trained only against those in its district."""
     n_districts = math.isqrt(k)
     coarse = _cluster(sample(rows, ROWS_PER_DISTRICT * n_districts, rng), n_districts, rng)
-    coarse = Partition(rows, coarse.centers)
     center_district = np.repeat(np.arange(n_districts), _allot(coarse, k))
     centers, labels = coarse.centers[center_district], np.zeros(rows.n, np.int32)
     alone = rows.on_one_thread()
@@ -40,7 +39,7 @@ def two_level(rows: Rows, k: int, rng: Luck) -> Array:
         largest_first = sorted(zip(*groups, seeds, strict=True), key=lambda task: -len(task[0]))
         _parallel.run(train, largest_first, rows.threads)
 
-    train_all(coarse.labels, center_district, [rng.seed() for _ in range(n_districts)])
+    train_all(rows.labels(coarse.centers), center_district, [rng.seed() for _ in range(n_districts)])
     # New borders let rows cross the old ones. Drawing them again costs more than iterating does.
     center_district = _cluster(rows.like(centers.copy()), n_districts, rng).labels
     train_all(center_district[labels], center_district, [None] * n_districts)
