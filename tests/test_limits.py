@@ -39,7 +39,7 @@ def test_running_out_of_memory_leaves_the_model_intact(python, threads):
         import numpy as np
         from fastkm import KMeans
 
-        X = np.random.default_rng(0).random((60_000, 32), np.float32)
+        X = np.random.default_rng(0).random((200_000, 32), np.float32)
         model = KMeans(64, max_iter=3, random_state=0, n_threads={threads}).fit(X[:500])
         before, failures = pickle.dumps(model), 0
         limits = resource.getrlimit(resource.RLIMIT_AS)
