@@ -29,6 +29,8 @@ USUAL_ROWS_PER_CLUSTER = 128
 FEWEST_ROWS = 2048
 SLACK = 2  # times its size that the sample may reach before it is thinned
 SURPRISE = 1.1  # times J, above which a chunk is worth a pass to find its distant rows
+COSTLY_VALUES = 4096  # in the centres, from which they may lag noisy means to save a second pass
+CHANCE_LAG, MOST_LAG = 0.25, 30  # times what that noise adds to J, and times tol
 
 MOST_BLOCKS = 256  # fewer are joined more often, more are slower to list
 
@@ -105,7 +107,7 @@ def absorb(stream: Stream, rows: Rows, settings: Settings) -> tuple[Stream, _fit
             stream = stream._replace(drifts_until=_drift.WARY * total)
         if not stream.wait and (drifted or _drift.is_due(stream, total)):
             stream = _search(stream, rows, settings, rng)
-        elif lag > settings.stop.tol * stream.inertia:
+        elif lag > _tolerance(partition, total, settings.stop.tol) * stream.inertia:
             stream = _centered(stream, stream.centers + stream.offsets, partition)
         if stream.centers is not partition.centers:
             rows.check_centers(stream.centers)
@@ -124,6 +126,14 @@ def _empty(centers: Array, rng: Luck) -> Stream:
 def _size(settings: Settings) -> int:
     per_cluster = ROWS_PER_CLUSTER.get(settings.algorithm, USUAL_ROWS_PER_CLUSTER)
     return max(per_cluster * settings.k, FEWEST_ROWS)
+
+
+def _tolerance(chunk: Partition, total: float, tol: float) -> float:
+    """The share of J that centres may lose by lagging their means."""
+    if chunk.centers.size < COSTLY_VALUES:
+        return tol
+    chance = len(chunk.centers) / chunk.rows.n * (chunk.tally.weight / total)  # K over all rows
+    return min(max(tol, CHANCE_LAG * chance), MOST_LAG * tol)
 
 
 def _count(
@@ -166,12 +176,13 @@ def _means(partition: Partition) -> Array:
 
 
 def _centered(stream: Stream, means: Array, partition: Partition) -> Stream:
+    """The stream with its centres on `means`, an array that is used up."""
     centers = means
     if partition.rows.unit:  # rows that cancel leave their centre where it was
         lengths = np.linalg.norm(means, axis=1, keepdims=True)
         centers = np.divide(means, lengths, out=partition.centers.astype(float), where=lengths > 0)
     centers = centers.astype(stream.centers.dtype)
-    return stream._replace(centers=centers, offsets=means - centers)
+    return stream._replace(centers=centers, offsets=np.subtract(means, centers, out=means))
 
 
 def _draw(partition: Partition, weights: Array, inertia: float, size: int, rng: Luck) -> Block:

@@ -91,6 +91,15 @@ def test_distinct_clusters_get_the_means_of_all_their_rows(k, rng):
     assert_allclose(model.cluster_centers_, means, rtol=0, atol=1e-7)
 
 
+@pytest.mark.parametrize("tol", [0, 1e-4])
+def test_wide_centres_lag_their_means_by_a_bounded_share_of_the_inertia(tol, rng):
+    X = rng.permutation(blobs(4000, k=8, d=512)[0])
+    model = feed(KMeans(8, tol=tol, random_state=0), X, 40)
+    labels = model.predict(X)
+    means = np.array([X[labels == j].mean(axis=0) for j in range(8)])
+    assert -model.score(X) <= ((X - means[labels]) ** 2).sum() * (1 + 30 * tol + 1e-12)
+
+
 @pytest.mark.parametrize("dtype", ["d", "f", "e", "B", "i"])
 def test_attributes_describe_the_last_chunk_exactly(dtype, rng):
     model = KMeans(12, random_state=0)

@@ -24,6 +24,11 @@ def exact(d: int) -> float:
     return 25 + d * 0.6
 
 
+def coding(d: int) -> float:
+    """Turn one row into bytes."""
+    return 70 + d
+
+
 def moving(k: int, d: int) -> float:
     """Move the centres, and prepare them for a pass."""
     return 4 * k * d
@@ -36,7 +41,7 @@ def lowest_precision(k: int, array: Array, reused: bool, rough: bool) -> int:
         return SINGLE
     saved = scoring(SINGLE, k, d) - scoring(BYTES, k, d) - (ROUGH_CALLS if rough else CLOSE_CALLS)
     if not reused:
-        saved -= 70 + d  # coding the row
+        saved -= coding(d)
     elif array.nbytes > CACHE_BYTES:
         saved += d * (array.itemsize - 1) / 2  # fetching its codes in its place
     return BYTES if saved > 0 else SINGLE

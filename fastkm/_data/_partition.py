@@ -51,6 +51,8 @@ class Partition(Assignment):
         self._set_precision(screen.precision)
         if reused:
             screen.read(rows.codes(self.precision))
+        elif self.precision == _cost.BYTES:
+            self._full_cycles += _cost.coding(rows.d) + _cost.CLOSE_CALLS
         if self._small:
             kernels.start_small(self._skipper, self.tally, screen)
         else:
