@@ -39,7 +39,8 @@ def two_level(rows: Rows, k: int, rng: Luck) -> Array:
         largest_first = sorted(zip(*groups, seeds, strict=True), key=lambda task: -len(task[0]))
         _parallel.run(train, largest_first, rows.threads)
 
-    train_all(rows.labels(coarse.centers), center_district, [rng.seed() for _ in range(n_districts)])
+    row_district = rows.labels(coarse.centers)
+    train_all(row_district, center_district, [rng.seed() for _ in range(n_districts)])
     # New borders let rows cross the old ones. Drawing them again costs more than iterating does.
     center_district = _cluster(rows.like(centers.copy()), n_districts, rng).labels
     train_all(center_district[labels], center_district, [None] * n_districts)
