@@ -141,7 +141,7 @@ class Source(ABC):
         """A vanishing inertia is a perfect fit or an underflow. `others` stand for earlier rows."""
         weight = self.total_weight / self.n
         if inertia <= self.n * max(weight, 1) * _validate.SMALLEST_SQUARE and not self.unit:
-            _validate.check_spread([self._extremes(), *others], min(weight, 1) or 1)
+            _validate.check_spread([self._extremes(), *others], min(weight, 1))
 
     def admit(self, centers: Array) -> Array:
         """Centres from outside, scaled to length one where they should be and are not."""
