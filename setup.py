@@ -4,6 +4,7 @@ import os
 import sys
 import sysconfig
 
+import numpy as np
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
@@ -50,6 +51,7 @@ extensions = [
         f"fastkm._kernels._{name}",
         [f"fastkm/_kernels/_{name}.pyx"],
         language="c++",
+        include_dirs=[np.get_include()],
         depends=["fastkm/_kernels/simd.hpp", "fastkm/_kernels/cpu.hpp"],
         extra_compile_args=["/std:c++17"] if platform.startswith("win") else GCC_FLAGS + flags,
         extra_link_args=SANITIZERS if sanitize else [],

@@ -13,7 +13,7 @@ from ._effort import Effort
 from ._line import optimal_centers
 from ._lloyd import Outcome, lloyd
 from ._merge import merged
-from ._order import lexicographic, number_in_order
+from ._order import in_order, number_in_order
 from ._progress import Progress
 from ._sampling import sample, summary
 from ._search import is_clear, search, temper
@@ -119,14 +119,19 @@ def _search(rows: Source, settings: Settings, rng: Luck, progress: Progress) -> 
 
 def _fast(rows: Source, settings: Settings, rng: Luck, progress: Progress) -> Solution:
     """A short search on a small sample, a few iterations on a larger one, and one pass to label."""
-    k = settings.k
-    if k >= _effort.FEWEST_FOR_TWO_LEVELS and isinstance(settings.init, str):
+    k, named = settings.k, isinstance(settings.init, str)
+    if k >= _effort.FEWEST_FOR_TWO_LEVELS and named:
         progress.phase("training", settings.stop)
         centers = two_level(sample(rows, _effort.TWO_LEVEL_ROWS * k, rng).roughly(), k, rng)
     else:
         effort = _effort.EFFORTS["fast"]
         part = sample(rows, effort.sample_size(rows.n, k), rng)
-        partition = _explore(rows, part, settings, effort, rng, progress)
+        if not named:  # no search, so that cluster i descends from centre i
+            partition = Partition(part, _seed(rows, part, settings, rng))
+        elif part is rows:  # settling spends all that a search may
+            lloyd(partition := _begin(rows, part, settings, effort, rng), effort.stop)
+        else:
+            partition = _explore(rows, part, settings, effort, rng, progress)
         if part is rows:
             return _finish(partition, settings, progress)
         part = sample(rows, _effort.training_size(rows.n, k, rows.d), rng)
@@ -141,13 +146,16 @@ def _explore(
     rows: Source, part: Rows, settings: Settings, effort: Effort, rng: Luck, progress: Progress
 ) -> Partition:
     """Seed and search on `part`, for a time that suits all `rows`."""
+    return _improve(rows, _begin(rows, part, settings, effort, rng), effort, rng, progress)
+
+
+def _begin(rows: Source, part: Rows, settings: Settings, effort: Effort, rng: Luck) -> Partition:
     if part is not rows:
         part = part.roughly()
-    partition = Partition(part, _seed(rows, part, settings, rng, effort.trials))
-    if settings.algorithm == "fast" and not isinstance(settings.init, str):
-        return partition  # cluster i descends from centre i
+    seeds = _seed(rows, part, settings, rng, effort.trials)
+    partition = Partition(part, _in_order(seeds, settings) if part is rows else seeds)
     temper(partition)
-    return _improve(rows, partition, effort, rng, progress)
+    return partition
 
 
 def _improve(
@@ -182,10 +190,7 @@ def _finish(partition: Assignment, settings: Settings, progress: Progress) -> So
 
 
 def _in_order(centers: Array, settings: Settings) -> Array:
-    """The centres, sorted now so that the labels of all rows seldom need renumbering."""
-    if not isinstance(settings.init, str):
-        return centers
-    return centers[lexicographic(centers, np.ptp(centers[:, 0].astype(np.float64)) ** 2)]
+    return in_order(centers) if isinstance(settings.init, str) else centers
 
 
 def _seed(

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import math
-
 from . import _kernels
 from ._data import Assignment
 from ._lloyd import Outcome, StoppingRule, lloyd
 from ._types import Array
 
-GRID_BITS = 30  # below the data's spread: far finer than a cluster, far coarser than rounding
-
 
 def number_in_order(partition: Assignment, outcome: Outcome, stop: StoppingRule) -> Outcome:
     """Sort the centres. Tied rows then change sides, so the iterations may have to go on."""
+    lexicographic = _kernels.active.lexicographic
     if partition.tally.n_empty:  # for want of distinct rows: these clusters come last
         centers, used = partition.centers.copy(), partition.tally.weights > 0
         centers[~used] = centers[used][lexicographic(centers[used], partition.variance)[-1]]
@@ -28,7 +25,6 @@ def number_in_order(partition: Assignment, outcome: Outcome, stop: StoppingRule)
         outcome = Outcome(outcome.n_iter + more.n_iter, more.converged)
 
 
-def lexicographic(centers: Array, variance: float) -> Array:
-    """The order of the centres, on a grid so that rounding does not decide between equals."""
-    cell = 2.0 ** (math.frexp(variance)[1] // 2 - GRID_BITS)
-    return _kernels.active.lexicographic(centers, cell)
+def in_order(centers: Array) -> Array:
+    """The centres, sorted now so that the labels seldom need renumbering at the end."""
+    return centers.take(_kernels.active.lexicographic(centers), 0)

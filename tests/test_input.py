@@ -1,8 +1,11 @@
 """Any layout of numbers is read; anything else gets an error that names the cause."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import reference
+import scipy.sparse
 from numpy.testing import assert_array_equal
 
 from fastkm import KMeans, kmeans_plusplus
@@ -59,6 +62,13 @@ def test_rows_may_overlap_in_memory(build, rng):
     assert_array_equal(KMeans(1).fit(copies).cluster_centers_, windows[:1])
 
 
+def test_a_single_row_may_have_any_stride(build):
+    model = KMeans.from_centers(ROWS[:9])
+    for row in (ROWS[4][None], ROWS[::-1][-5:-4], ROWS[4::70]):
+        assert model.predict(row).tolist() == [4]
+        assert KMeans(1, init=row).fit(row).cluster_centers_.tolist() == row.tolist()
+
+
 def test_bytes_do_not_wrap():
     for dtype in (np.uint8, np.int8):
         low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
@@ -83,6 +93,21 @@ def test_every_screen_notices_a_value_that_is_not_finite(precision, k, value):
     for call in (model.predict, model.score, KMeans(k, init=X[:k]).fit):
         with pytest.raises(ValueError, match="row 68, column 3"):
             call(X)
+
+
+@pytest.mark.parametrize("kind", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_one_centre_needs_no_screen_to_notice_a_value_that_is_not_finite(build, kind, value):
+    X = kind(spoiled(ROWS, 68, 3, value))
+    for call in (KMeans.from_centers(ROWS[:1]).score, partial(kmeans_plusplus, n_clusters=1)):
+        with pytest.raises(ValueError, match="row 68, column 3"):
+            call(X, sample_weight=np.arange(70) != 68)
+
+
+def test_nan_is_refused_among_random_seeds(algorithm, rng):
+    X = spoiled(rng.random((200, 2)), slice(7, None, 2), 0, np.nan)
+    with pytest.raises(ValueError, match="NaN in row 7, column 0"):
+        KMeans(100, init="random", algorithm=algorithm, random_state=0).fit(X)
 
 
 def test_nan_is_refused_in_a_large_fit_even_at_weight_zero(algorithm, rng):

@@ -3,10 +3,9 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_array_equal
 
-from fastkm import KMeans, _search
+from fastkm import KMeans, _kernels, _search
 from fastkm._data import Partition, as_rows
 from fastkm._lloyd import StoppingRule, lloyd
-from fastkm._order import lexicographic
 from fastkm._settings import generator
 
 
@@ -48,4 +47,4 @@ def test_empty_texts_do_not_draw_most_rows_into_their_cluster(rng, form, algorit
 def test_centres_are_ordered_by_their_columns_and_not_by_rounding(build, rng, shape, dtype):
     whole = (rng.random(shape) < 0.1) * rng.choice([-1, 1], shape)
     centers = (whole + rng.normal(0, 1e-13, shape)).astype(dtype)
-    assert_array_equal(lexicographic(centers, 1.0), np.lexsort(whole.T[::-1]))
+    assert_array_equal(_kernels.active.lexicographic(centers, 1.0), np.lexsort(whole.T[::-1]))

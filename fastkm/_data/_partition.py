@@ -32,10 +32,11 @@ class Partition(Assignment):
     rows: Rows
     copies = 1  # that will exist at once, and must share the memory that a fit may add
     _own_sums = False  # whether a subclass keeps them, so that a pass must leave them alone
-    _small: bool  # then planning tasks and counting costs would take longer than a pass
+    _small_cycles: float  # of a pass, where planning tasks would take longer; otherwise zero
     _cycles: float  # for each row, in a typical pass
     _fixed_cycles: float
-    _screen: Screen | None  # of the present centres
+    _screen: Screen | None = None  # of the present centres
+    _moves_in_teams: int | None = None
 
     def __init__(self, rows: Rows, centers: Array, reused: bool = True) -> None:
         """Unless `reused`, no other pass is expected, so nothing is prepared for one."""
@@ -46,16 +47,16 @@ class Partition(Assignment):
         self.work = 0.0
         self._labels = kernels.Labels(rows.kernel)
         self._skipper: Bounds | Teams = kernels.Bounds(self._labels)
-        self._moves_in_teams: int | None = None
-        screen = self._screen = rows.probe(centers, reused)
+        screen = rows.probe(centers, reused)
         self._set_precision(screen.precision)
-        if reused:
-            screen.read(rows.codes(self.precision))
-        elif self.precision == _cost.BYTES:
-            self._full_cycles += _cost.coding(rows.d) + _cost.CLOSE_CALLS
-        if self._small:
+        if self._small_cycles:
             kernels.start_small(self._skipper, self.tally, screen)
         else:
+            if reused:
+                screen.read(rows.codes(self.precision))
+            elif self.precision == _cost.BYTES:
+                self._full_cycles += _cost.coding(rows.d) + _cost.CLOSE_CALLS
+            self._screen = screen
             self._settle(self._start(partial(self._skipper.start, screen)))
         self.moved = rows.n
 
@@ -63,11 +64,18 @@ class Partition(Assignment):
     def labels(self) -> Array:
         return self._labels.array
 
-    def move(self, centers: Array) -> int:
+    def move(self, centers: Array, regroup: bool = True) -> int:
         """Follow the centres to new places; return how many rows changed cluster."""
-        if self._teams_pay and self.moved < SETTLED * self.rows.n:
-            self._keep_teams(centers)
-        self._pass(centers)
+        if self._small_cycles:
+            self.moved = _kernels.active.pass_small(
+                self._skipper, self.tally, self.centers, centers, self.precision
+            )
+            self.centers = centers
+            self.work += self._small_cycles
+        else:
+            if regroup and self._teams_pay and self.moved < SETTLED * self.rows.n:
+                self._keep_teams(centers)
+            self._pass(centers)
         return self.moved
 
     def edit(self, kept: Array, added: Array | None = None, in_place: bool = False) -> Partition:
@@ -93,7 +101,7 @@ class Partition(Assignment):
         edited._labels, edited._skipper, edited._screen = labels, skipper, None
         if len(centers) != k:
             edited._set_precision(self.precision)
-        edited._pass(centers)
+        edited.move(centers, regroup=False)
         return edited
 
     def reorder(self, order: Array) -> int:
@@ -148,11 +156,6 @@ class Partition(Assignment):
     def _pass(self, centers: Array) -> None:
         rows, skipper, k = self.rows, self._skipper, len(centers)
         kernels, before, self.centers = _kernels.active, self.centers, centers
-        if self._small and isinstance(skipper, kernels.Bounds):
-            self._screen = None
-            self.moved = kernels.pass_small(skipper, self.tally, before, centers, self.precision)
-            self.work += self._fixed_cycles + self._cycles * rows.n
-            return
         plan = kernels.Plan(before, centers, self.tally)
         screen = self._screen
         if not (screen and screen.precision == self.precision and screen.follow(centers, plan)):
@@ -186,13 +189,15 @@ class Partition(Assignment):
         """Also work out what passes will cost, in cycles for each row."""
         rows, k = self.rows, len(self.centers)
         self.precision = precision
-        self._full_cycles = _cost.scoring(precision, k, rows.width)
-        self._cycles = self._full_cycles / 2
-        self._fixed_cycles = _cost.PYTHON + _cost.moving(k, rows.d)
-        brief = rows.n * self._full_cycles + self._fixed_cycles < _parallel.SHORTEST_TASK / 2
-        self._small = brief and not self._own_sums
+        full = self._full_cycles = _cost.scoring(precision, k, rows.width)
+        fixed = self._fixed_cycles = _cost.PYTHON + _cost.moving(k, rows.d)
+        brief = rows.n * full + fixed < _parallel.SHORTEST_TASK / 2
+        if brief and self._moves_in_teams is None and not self._own_sums:
+            self._small_cycles = fixed + rows.n * full / 2
+            return
         scattered_reads = not (brief or rows.sparse or rows.on_disk)
         self._teams_pay = scattered_reads and _cost.teams_pay(precision, k, rows.width)
+        self._small_cycles, self._cycles = 0, full / 2
 
     def _keep_teams(self, centers: Array) -> None:
         if self._moves_in_teams is not None and self._moves_in_teams < SCATTERED * self.rows.n:

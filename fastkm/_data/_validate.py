@@ -20,7 +20,7 @@ LARGEST_FILE_COPY = 1 << 30  # bytes that a memmap is loaded into without being 
 
 
 def is_sparse(X: Any) -> bool:
-    return hasattr(type(X), "tocsr")
+    return type(X) is not np.ndarray and hasattr(type(X), "tocsr")
 
 
 def is_dask(X: Any) -> bool:

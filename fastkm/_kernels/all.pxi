@@ -1,12 +1,10 @@
 # Every kernel, in the order of use. Each build includes this file and differs only in its flags.
 
 cimport cython
-from cpython.buffer cimport (
-    PyBUF_C_CONTIGUOUS, PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
-)
+cimport numpy as cnp
 from cython cimport floating
 from libc.float cimport FLT_MAX
-from libc.math cimport INFINITY, pow, rint, sqrt
+from libc.math cimport INFINITY, frexp, ldexp, pow, rint, sqrt
 from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp, memcpy, memmove, memset
@@ -20,6 +18,8 @@ from .simd cimport *
 from functools import partial
 
 import numpy as np
+
+cnp.import_array()
 
 include "memory.pxi"
 include "matrix.pxi"

@@ -67,27 +67,33 @@ cdef class Bounds(Arena):
         moved = 0 if summing else stop - start
         return moved, t.rows_scored, t.pairs_scored, t.exact_calls
 
-    cpdef tuple scan(self, Screen screen, Plan plan, Py_ssize_t start, Py_ssize_t stop):
+    def scan(self, Screen screen, Plan plan, Py_ssize_t start, Py_ssize_t stop):
         """Relabel a range. Return the rows moved, rows scored, pairs scored and exact distances."""
         cdef Arena arena = Arena.__new__(Arena)
         cdef Tile* t = new_tile(arena, &screen.s)
+        with nogil:
+            moved = self.scan_rows(t, plan, start, stop)
+        return moved, t.rows_scored, t.pairs_scored, t.exact_calls
+
+    cdef Py_ssize_t scan_rows(
+        self, Tile* t, Plan plan, Py_ssize_t start, Py_ssize_t stop
+    ) except -1 nogil:
         cdef Queue queue
         cdef Py_ssize_t done, moved = 0
         queue.count = 0
-        with nogil:
-            self.labels.clear_moves(start, stop)
-            while start < stop:
-                while start < stop and queue.count < SEGMENT // 2:
-                    push(&queue, start, self.loosen(plan, start))
-                    start += BLOCK
-                done = 0
-                while queue.count - done > (2 * t.size if start < stop else 0):
-                    take_listed(t, queue.rows + done, queue.count - done)
-                    moved += self.relabel(t)
-                    done += t.count
-                queue.count -= done
-                memmove(queue.rows, queue.rows + done, queue.count * sizeof(Py_ssize_t))
-        return moved, t.rows_scored, t.pairs_scored, t.exact_calls
+        self.labels.clear_moves(start, stop)
+        while start < stop:
+            while start < stop and queue.count < SEGMENT // 2:
+                push(&queue, start, self.loosen(plan, start))
+                start += BLOCK
+            done = 0
+            while queue.count - done > (2 * t.size if start < stop else 0):
+                take_listed(t, queue.rows + done, queue.count - done)
+                moved += self.relabel(t)
+                done += t.count
+            queue.count -= done
+            memmove(queue.rows, queue.rows + done, queue.count * sizeof(Py_ssize_t))
+        return moved
 
     cdef inline uint64_t loosen(self, Plan plan, Py_ssize_t first) noexcept nogil:
         """Loosen a block's bounds; return the rows whose label they no longer prove."""

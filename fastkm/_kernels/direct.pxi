@@ -7,7 +7,6 @@ cdef enum:
     CACHED_BYTES = 3 << 18  # of centres, that a core's cache is likely to keep
     BATCH = 4  # centres measured at once
 
-cdef object ndarray = np.ndarray
 cdef size_t resume = 0  # the centres read last are still in cache, so the next row starts with them
 
 
@@ -82,17 +81,17 @@ def label_small(array, centers):
     """Labels for a small job on plain arrays, or None where the general path must take it."""
     cdef Matrix x, c
     cdef Py_ssize_t i
-    if type(array) is not ndarray or type(centers) is not ndarray:
+    if not (cnp.PyArray_CheckExact(array) and cnp.PyArray_CheckExact(centers)):
         return None
+    if not (view_matrix(array, &x) and view_matrix(centers, &c)):
+        return None
+    if x.n == 0 or c.n == 0 or not 0 < x.d == c.d <= MOST_BYTE_COLUMNS:
+        return None
+    if x.n > FEW_ROWS and x.n * (c.n + 16) * (c.d + 8) > SMALL_JOB:
+        return None
+    labels = empty(x.n, cnp.NPY_INT32)
+    out = <int32_t*>address(labels)
     try:
-        if not (view_matrix(array, &x) and view_matrix(centers, &c)):
-            return None
-        if x.n == 0 or c.n == 0 or not 0 < x.d == c.d <= MOST_BYTE_COLUMNS:
-            return None
-        if x.n > FEW_ROWS and x.n * (c.n + 16) * (c.d + 8) > SMALL_JOB:
-            return None
-        labels = empty(x.n, int32)
-        out = <int32_t*>address(labels)
         if x.n > FEW_ROWS:
             label_range(Screen(Rows(array), centers, SINGLE), out, 0, x.n)
         elif c.n * c.d <= FEW_VALUES:
@@ -102,6 +101,6 @@ def label_small(array, centers):
             with nogil:
                 for i in range(x.n):
                     out[i] = nearest(&x, i, &c)
-    except ValueError:  # dates have no buffer, or a value is not finite: the general path explains
+    except NotFinite:  # the general path says where
         return None
     return labels

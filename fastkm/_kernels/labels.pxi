@@ -19,7 +19,7 @@ cdef inline void push(Queue* queue, Py_ssize_t first, uint64_t bits) noexcept no
 
 def renumbering(kept, Py_ssize_t before, Py_ssize_t after):
     """Each of `before` clusters' place among those `kept`, or `after` if it was removed."""
-    numbers = empty(before, int32)
+    numbers = empty(before, cnp.NPY_INT32)
     cdef int32_t* number = <int32_t*>address(numbers)
     cdef const Py_ssize_t* source = <Py_ssize_t*>address(kept)
     cdef Py_ssize_t k
@@ -45,8 +45,9 @@ cdef class Labels(Arena):
     def __init__(self, Rows rows):
         cdef Py_ssize_t size = round_up(rows.data.x.n, BLOCK)
         self.rows, self.n = rows, rows.data.x.n
-        array = empty(size, int32)
-        self.array, self.label = array[:self.n], <int32_t*>address(array)
+        array = empty(size, cnp.NPY_INT32)
+        self.label = <int32_t*>address(array)
+        self.array = part_of(array, self.label, self.n)
         memset(self.label + self.n, 0, (size - self.n) * sizeof(int32_t))
         self.previous = <int32_t*>self.take(size * sizeof(int32_t))
         self.moved = <uint64_t*>self.take(size // 8)
@@ -91,16 +92,22 @@ cdef class Labels(Arena):
 
         None stands for the tally's own.
         """
-        cdef Queue queue
         cdef Sums sums = tally.sums
         if table is not None:
             sums.table = <double*>address(table)
         with nogil:
-            while start < stop:
-                start = self.queue_moves(&queue, start, stop)
-                if high - low < tally.k:
-                    self.keep_within(&queue, low, high)
-                self.follow_any(&queue, &sums, low, high)
+            self.follow_rows(&sums, start, stop, low, high, high - low < tally.k)
+
+    cdef void follow_rows(
+        self, const Sums* sums, Py_ssize_t start, Py_ssize_t stop, int32_t low, int32_t high,
+        bint some,
+    ) noexcept nogil:
+        cdef Queue queue
+        while start < stop:
+            start = self.queue_moves(&queue, start, stop)
+            if some:
+                self.keep_within(&queue, low, high)
+            self.follow_any(&queue, sums, low, high)
 
     cdef Py_ssize_t queue_moves(
         self, Queue* queue, Py_ssize_t start, Py_ssize_t stop

@@ -1,16 +1,17 @@
 # Reads arrays as they lie, and holds the one formula that decides every label.
 
 cdef enum Kind:
-    FLOAT64
-    FLOAT32
-    FLOAT16
-    UINT8
-    INT8
+    FLOAT64 = cnp.NPY_DOUBLE
+    FLOAT32 = cnp.NPY_FLOAT
+    FLOAT16 = cnp.NPY_FLOAT16
+    UINT8 = cnp.NPY_UBYTE
+    INT8 = cnp.NPY_BYTE
 
 cdef enum:
     PARTS = 8  # partial sums in the formula
     PART_VECTORS = PARTS // DOUBLE_LANES
     PADDING = 16  # columns are padded to a multiple of this, the widest vector
+    FEW_BYTES = 1 << 14  # of an array, up to which many rows would lie near its end
 
 cdef struct Entries:  # one row's values, with their columns unless it is dense
     const char* values
@@ -38,30 +39,25 @@ FLOAT_RAMP = list(range(16))
 DOUBLE_RAMP = list(range(16))
 
 
-cdef int view_matrix(array, Matrix* m) except -1:
+cdef bint view_matrix(values, Matrix* m) noexcept:
     """Point `m` at a 2-D array; return False where its type or layout needs a copy first."""
-    cdef Py_buffer view
-    PyObject_GetBuffer(array, &view, PyBUF_RECORDS_RO)
-    cdef char code = view.format[0] if view.format[1] == 0 else 0
-    cdef bint usable = (
-        view.ndim == 2
-        and code in b"dfeBb"
-        and (view.shape[1] == 1 or view.strides[1] == view.itemsize)
-        and view.strides[0] >= 0
-    )
-    if usable:
-        m.data, m.stride, m.itemsize = <char*>view.buf, view.strides[0], view.itemsize
-        m.n, m.d = view.shape[0], view.shape[1]
-        m.factors = NULL
-        m.starts = NULL
-        m.compact = NULL
-        m.limit = m.data + (m.n - 1) * m.stride + m.d * m.itemsize - VECTOR_BYTES
-        m.kind = (
-            FLOAT64 if code == b"d" else FLOAT32 if code == b"f" else
-            FLOAT16 if code == b"e" else UINT8 if code == b"B" else INT8
-        )
-    PyBuffer_Release(&view)
-    return usable
+    if not cnp.PyArray_Check(values):
+        return False
+    cdef cnp.ndarray array = <cnp.ndarray>values
+    cdef int kind = cnp.PyArray_TYPE(array)
+    if cnp.PyArray_NDIM(array) != 2 or kind not in (FLOAT64, FLOAT32, FLOAT16, UINT8, INT8):
+        return False
+    m.kind, m.itemsize = <Kind>kind, cnp.PyArray_ITEMSIZE(array)
+    m.n, m.d = cnp.PyArray_DIM(array, 0), cnp.PyArray_DIM(array, 1)
+    m.data, m.stride = cnp.PyArray_BYTES(array), cnp.PyArray_STRIDE(array, 0)
+    if m.n == 1:  # NumPy's stride is then arbitrary
+        m.stride = m.d * m.itemsize
+    m.limit = m.data + (m.n - 1) * m.stride + m.d * m.itemsize - VECTOR_BYTES
+    m.factors = NULL
+    m.starts = NULL
+    m.compact = NULL
+    cdef bint in_rows = m.stride >= 0 and (m.d == 1 or cnp.PyArray_STRIDE(array, 1) == m.itemsize)
+    return in_rows and cnp.PyArray_ISBEHAVED_RO(array)
 
 
 cdef Matrix matrix_of(array) except *:

@@ -51,7 +51,7 @@ def distinct(Rows rows, Py_ssize_t start, Py_ssize_t stop):
                 count += 1
                 slots[slot] = count
             found[slots[slot] - 1].weight += weight_of(&rows.data, i)
-    indices, weights = empty(count, np.intp), empty(count)
+    indices, weights = empty(count, cnp.NPY_INTP), empty(count)
     cdef Py_ssize_t* index = <Py_ssize_t*>address(indices)
     cdef double* weight = <double*>address(weights)
     with nogil:

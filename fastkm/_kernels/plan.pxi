@@ -70,7 +70,7 @@ cdef class Plan(Clusterwise):
                 self.drifts[k] = above(square) if square >= 0 else INFINITY
         return 0
 
-    cpdef survey(self, Py_ssize_t start, Py_ssize_t stop):
+    def survey(self, Py_ssize_t start, Py_ssize_t stop):
         """Find the decay and the horizon of a range of clusters."""
         cdef Py_ssize_t k
         with nogil:

@@ -12,16 +12,26 @@ cdef class Potential(Arena):
     cdef double* blocks  # the sum of weight x D² over each block, so that threads add alike
 
     def __init__(self, Rows rows):
+        self.load(rows)
+
+    cdef load(self, Rows rows):
         self.rows, self.data, self.n = rows, &rows.data, rows.data.x.n
         self.squares = empty(self.n)
         self.square = <double*>address(self.squares)
         self.blocks = <double*>self.take(round_up(self.n, BLOCK) // BLOCK * sizeof(double))
 
-    cpdef absorb(self, Screen screen, bint first, Py_ssize_t start, Py_ssize_t stop):
+    def absorb(self, Screen screen, bint first, Py_ssize_t start, Py_ssize_t stop):
         """Lower D² over a range, to the screen's centres where they are nearer."""
+        self.lower(screen, first, start, stop)
+
+    cdef lower(self, Screen screen, bint first, Py_ssize_t start, Py_ssize_t stop):
         cdef Arena arena = Arena.__new__(Arena)
         cdef Tile* t = new_tile(arena, &screen.s)
         cdef Py_ssize_t i, block, end
+        # One centre is measured as soon as it is screened, unless the screen reads less.
+        cdef bint cheap = screen.s.codes == NULL and self.data.x.starts == NULL
+        cdef bint unscreened = screen.s.centers.n == 1 and (first or cheap)
+        memset(t.labels, 0, sizeof(t.labels))
         with nogil:
             for block from start <= block < stop by BLOCK:
                 end = min(block + BLOCK, stop)
@@ -31,7 +41,9 @@ cdef class Potential(Arena):
                 i = block
                 while i < end:
                     take_range(t, i, end)
-                    if screen.s.precision == DOUBLE:
+                    if unscreened:
+                        lower_squares(t, first_bits(t.count), self.square + i)
+                    elif screen.s.precision == DOUBLE:
                         absorb_tile(t, self.square + i, <double>0)
                     else:
                         absorb_tile(t, self.square + i, <float>0)
@@ -62,8 +74,11 @@ cdef class Potential(Arena):
             start += 1
         return total(sums) + rest
 
-    cpdef double total(self) except -1:
-        """The sum of weight x D²."""
+    def total(self):
+        """The sum of weight x D². It refuses what is not finite, which `absorb` may not."""
+        return self.mass()
+
+    cdef double mass(self) except -1:
         cdef Py_ssize_t b
         cdef double potential = 0
         for b in range(round_up(self.n, BLOCK) // BLOCK):
@@ -73,9 +88,9 @@ cdef class Potential(Arena):
 
     def draw(self, uint64_t seed, Py_ssize_t steps, Py_ssize_t start, Py_ssize_t stop):
         """Cut weight x D² into equal steps, and draw a row from each of a range of them."""
-        drawn = empty(stop - start, intp)
+        drawn = empty(stop - start, cnp.NPY_INTP)
         cdef Py_ssize_t* out = <Py_ssize_t*>address(drawn)
-        cdef double step = self.total() / steps
+        cdef double step = self.mass() / steps
         with nogil:
             self.draw_into(out, seed, step, start, stop)
         return drawn

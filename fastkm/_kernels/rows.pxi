@@ -106,6 +106,8 @@ cdef class Rows(Arena):
             for j in range(data.x.n):
                 data.longest = max(data.longest, data.x.starts[j + 1] - data.x.starts[j])
             return
+        if data.x.n * data.x.stride <= FEW_BYTES:
+            pad(&data.x, self)
         while count < ORIGIN_ROWS and count * 3 <= max(data.x.n // 24, min(data.x.n, 9)):
             count *= 3
         for j from 0 <= j < data.x.d by DOUBLE_LANES:
@@ -124,7 +126,7 @@ cdef class Rows(Arena):
 
     cdef copy_of(self, const Py_ssize_t* rows, Py_ssize_t count):
         cdef const Matrix* x = &self.data.x
-        array = empty((count, x.d), float64 if x.kind == FLOAT64 else float32)
+        array = empty_table(count, x.d, FLOAT64 if x.kind == FLOAT64 else FLOAT32)
         cdef char* out = <char*>address(array)
         cdef Py_ssize_t p
         for p in range(count):

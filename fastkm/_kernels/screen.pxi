@@ -25,7 +25,6 @@ cpdef enum:
 
 cdef enum:
     GROUP = 6  # centres scored at once: with a tile's vectors, they fill the registers
-    FEW_BYTES = 1 << 14  # of centres, up to which many would lie near their array's end
     MOST_BYTE_COLUMNS = 1 << 16  # keeps byte products in int32, and d u far below one
 
 # Squared norms of centres up to which no product with a row of finite norm overflows.

@@ -48,7 +48,7 @@ def share_out(errors, double exponent, labels, drawn, Py_ssize_t count):
     cdef Py_ssize_t* member = <Py_ssize_t*>arena.zeros(n * sizeof(Py_ssize_t))  # its place, + 1
     cdef Py_ssize_t* another = <Py_ssize_t*>arena.take(len(drawn) * sizeof(Py_ssize_t))
     cdef Claim* claims = <Claim*>arena.take(n * sizeof(Claim))
-    result = empty((2, count), np.intp)
+    result = empty_table(2, count, cnp.NPY_INTP)
     cdef Py_ssize_t* out = <Py_ssize_t*>address(result)
     for p in range(len(drawn)):
         another[p], member[label[rows[p]]] = member[label[rows[p]]], p + 1

@@ -27,28 +27,28 @@ cdef class Seeds(Potential):
 
         The task scores each row against k centres, and measures the share `exact` of them.
         """
-        Potential.__init__(self, rows)
+        self.load(rows)
         self.precision, self.codes, self.share = precision, codes, share
 
     cpdef add(self, centers):
         cdef Screen screen = Screen(self.rows, centers, self.precision, self.codes)
         cdef Py_ssize_t k = screen.s.centers.n
         if self.is_brief(self.n, k):
-            self.absorb(screen, self.count == 0, 0, self.n)
+            self.lower(screen, self.count == 0, 0, self.n)
         else:
             exact = k / <double>(k + self.count)
-            self.share(partial((<object>self).absorb, screen, self.count == 0), self.n, k, exact)
+            self.share(partial(self.absorb, screen, self.count == 0), self.n, k, exact)
         self.count += k
 
     def extend(self, Py_ssize_t k, Py_ssize_t trials, Luck luck):
         """The indices of the first k centres. They repeat once no distinct row is left."""
-        indices = empty(k, intp)
+        indices = empty(k, cnp.NPY_INTP)
         cdef Py_ssize_t* out = <Py_ssize_t*>address(indices)
         cdef Py_ssize_t p, size, found = 1
         out[0] = self.draw_by_weight(luck.seed())
         while found < k or self.count == 0:  # the first pass also refuses what is not finite
             self.add(self.rows.copy_of(out + self.count, found - self.count))
-            if found == k or self.total() == 0:
+            if self.mass() == 0 or found == k:
                 break
             size = min(k - found, 1 + <Py_ssize_t>(GROWTH * found), <Py_ssize_t>LARGEST_BATCH)
             size = min(size, 1 + MOST_CANDIDATES // trials)
@@ -59,14 +59,14 @@ cdef class Seeds(Potential):
 
     def propose(self, Py_ssize_t count, Luck luck):
         """The indices of up to `count` rows, drawn by weight times D²."""
-        indices = empty(count, intp)
+        indices = empty(count, cnp.NPY_INTP)
         return indices[:self.find(<Py_ssize_t*>address(indices), count, 1, luck)]
 
     cdef Py_ssize_t draw_by_weight(self, uint64_t seed) except -1:
         cdef Py_ssize_t row = min(<Py_ssize_t>(uniform(seed, 0) * self.n), self.n - 1)
         if self.data.weights != NULL:
             self.share(partial(self.lift, 1, True), self.n, 0, 1)
-            self.draw_into(&row, seed, self.total(), 0, 1)
+            self.draw_into(&row, seed, self.mass(), 0, 1)
         return row
 
     cdef bint is_brief(self, Py_ssize_t n, Py_ssize_t k) noexcept:
@@ -81,7 +81,7 @@ cdef class Seeds(Potential):
         cdef Py_ssize_t* candidates = <Py_ssize_t*>arena.take(n * sizeof(Py_ssize_t))
         cdef const double* gain = <double*>arena.zeros(n * sizeof(double))
         cdef Py_ssize_t p, other
-        self.draw_into(candidates, luck.seed(), self.total() / n, 0, n)
+        self.draw_into(candidates, luck.seed(), self.mass() / n, 0, n)
         for p in range(1, n):
             other = luck.below(p + 1)
             candidates[p], candidates[other] = candidates[other], candidates[p]
@@ -123,7 +123,7 @@ cdef class Seeds(Potential):
         cdef Py_ssize_t k, p = 0, count = stop - start
         cdef Py_ssize_t* judges = <Py_ssize_t*>arena.take(count * sizeof(Py_ssize_t))
         cdef char* sums = <char*>arena.zeros(screen.s.centers.n * VECTOR_BYTES)
-        cdef double step = self.total() / n
+        cdef double step = self.mass() / n
         gains = empty(screen.s.centers.n)
         cdef double* out = <double*>address(gains)
         with nogil:

@@ -18,7 +18,7 @@ cdef class Blend(Clusterwise):
         cdef Py_ssize_t k
         if not centers.shape == offsets.shape == (len(weights), tally.d):
             raise ValueError("cluster_centers_ no longer has the shape that the stream gave it.")
-        self.tally, self.rows, self.offsets = tally, tally.rows, empty(offsets.shape)
+        self.tally, self.rows, self.offsets = tally, tally.rows, np.empty(offsets.shape)
         self.centers, self.before = matrix_of(centers), matrix_of(offsets)
         self.weight, self.after = <double*>address(weights), <double*>address(self.offsets)
         self.parts = <double*>self.take(2 * tally.k * sizeof(double))
@@ -71,7 +71,7 @@ def keep_some(
     cdef const double* usual = <double*>address(odds)
     cdef const Data* data = &labels.rows.data
     cdef const int32_t* label = labels.label
-    kept, weights = empty(stop - start, intp), empty(stop - start)
+    kept, weights = empty(stop - start, cnp.NPY_INTP), empty(stop - start)
     cdef Py_ssize_t* rows = <Py_ssize_t*>address(kept)
     cdef double* weight = <double*>address(weights)
     cdef Py_ssize_t i, count = 0

@@ -217,7 +217,7 @@ cdef class Tally(Clusterwise):
         keeps the work where the rows move. Edit only a copy of the result: the tally remembers it.
         """
         self.given, self.stride = matrix_of(centers), stride
-        moved = empty((self.k, self.d), float64 if self.given.kind == FLOAT64 else float32)
+        moved = empty_table(self.k, self.d, FLOAT64 if self.given.kind == FLOAT64 else FLOAT32)
         self.moved, self.continued = matrix_of(moved), centers is self.last_means
         self.last_means = None
         self.over_clusters(self.k, MEANS)
@@ -311,7 +311,7 @@ cdef class Tally(Clusterwise):
 
     @property
     def sizes(self):
-        sizes = empty(self.k, int64)
+        sizes = empty(self.k, cnp.NPY_INT64)
         cdef int64_t* size = <int64_t*>address(sizes)
         cdef Py_ssize_t k
         for k in range(self.k):
@@ -341,10 +341,9 @@ cdef class Tally(Clusterwise):
 
 
 cdef aligned_zeros(Py_ssize_t size):
-    cdef Py_ssize_t per_line = LINE // sizeof(double)
-    array = np.zeros(size + per_line)
-    cdef Py_ssize_t first = -<size_t>address(array) % LINE // sizeof(double)
-    return array[first:first + size]
+    cdef cnp.npy_intp whole = size + LINE // sizeof(double)
+    array = cnp.PyArray_ZEROS(1, &whole, cnp.NPY_DOUBLE, False)
+    return part_of(array, <void*>round_up(<size_t>address(array), LINE), size)
 
 
 cdef bint scale_to_unit(double* values, Py_ssize_t d) noexcept nogil:
