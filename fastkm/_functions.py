@@ -9,7 +9,7 @@ import numpy as np
 from . import _seeding
 from ._data import as_rows, refuse_dask
 from ._estimator import KMeans
-from ._settings import generator, thread_count, whole
+from ._settings import checked_seed, generator, thread_count, whole
 from ._types import Array
 
 
@@ -53,7 +53,7 @@ def kmeans_plusplus(
                 f"The length of x_squared_norms {len(x_squared_norms)} should be equal to the "
                 f"length of n_samples {rows.n}."
             )
-        indices = _seeding.kmeans_plusplus(rows, k, generator(random_state), n_local_trials)
+        indices = _seeding.kmeans_plusplus(rows, k, generator(checked_seed(random_state)), n_local_trials)
         if len(np.unique(indices)) < k:
             rows.check_spread(0)
         return rows.take(indices), indices

@@ -38,7 +38,7 @@ class Settings(NamedTuple):
             None if automatic else whole("n_init", model.n_init, also=' or "auto"'),
             StoppingRule(whole("max_iter", model.max_iter), float(model.tol)),
             _one_of("algorithm", model.algorithm, ALGORITHMS),
-            _checked_seed(model.random_state),
+            checked_seed(model.random_state),
             bool(model.verbose) and (model.verbose == 1 or whole("verbose", model.verbose) > 0),
         )
 
@@ -61,17 +61,16 @@ def thread_count(n_threads: Any) -> int:
     return whole("n_threads", n_threads, also=" or None")
 
 
-def generator(random_state: Any) -> Luck:
+def generator(seed: Any) -> Luck:
     """As in scikit-learn, None follows ``numpy.random.seed``, and a generator is advanced."""
-    if isinstance(random_state, _kernels.active.Luck):
-        return random_state
-    seed = _checked_seed(random_state)
     if not isinstance(seed, int):
+        if isinstance(seed, _kernels.active.Luck):
+            return seed
         seed = int((seed or np.random).random() * 2**53)
     return _kernels.active.Luck(seed)
 
 
-def _checked_seed(seed: Any) -> Any:
+def checked_seed(seed: Any) -> Any:
     if seed is None or (type(seed) is int and seed >= 0):  # without importing numpy.random
         return seed
     if isinstance(seed, (np.random.Generator, np.random.RandomState)):

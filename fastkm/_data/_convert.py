@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _parallel
+from .. import _kernels, _parallel
 from .._types import Array
 
 READABLE = "dfeBb"  # float64, float32, float16, uint8, int8
@@ -45,7 +45,7 @@ def readable(
     """
     if array.dtype.kind == "b":
         array = array.view(np.uint8)
-    if lies_readable(array):
+    if _kernels.active.lies_readable(array):
         if check:
             by_tiles(lambda part: check(array[part], origin.within(part)), array.shape, threads)
         return array
@@ -61,12 +61,6 @@ def readable(
 
     by_tiles(fill, array.shape, threads)
     return copy
-
-
-def lies_readable(array: Array) -> bool:
-    dtype, (down, across) = array.dtype, array.strides
-    contiguous = down >= 0 and (across == dtype.itemsize or array.shape[1] == 1)
-    return contiguous and dtype.char in READABLE and dtype.isnative and array.flags.aligned
 
 
 def copy_type(array: Array) -> np.dtype[Any]:

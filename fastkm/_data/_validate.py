@@ -47,7 +47,7 @@ def as_matrix(X: Any, name: str = "X", threads: int = 1) -> Array:
         require_table(array.shape, name)
     if array.dtype.kind == "b":
         array = array.view(np.uint8)
-    if _convert.lies_readable(array):
+    if _kernels.active.lies_readable(array):
         return array
     size = array.size * _convert.copy_type(array).itemsize
     if size > LARGEST_FILE_COPY and isinstance(array, np.memmap) and array.offset is not None:

@@ -60,6 +60,12 @@ cdef bint view_matrix(values, Matrix* m) noexcept:
     return in_rows and cnp.PyArray_ISBEHAVED_RO(array)
 
 
+def lies_readable(array):
+    """Whether the kernels can read a table without a copy."""
+    cdef Matrix m
+    return view_matrix(array, &m)
+
+
 cdef Matrix matrix_of(array) except *:
     """A dense array, or sparse rows as (values, int32 columns, int64 starts, width)."""
     cdef Matrix m
