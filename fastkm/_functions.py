@@ -53,7 +53,8 @@ def kmeans_plusplus(
                 f"The length of x_squared_norms {len(x_squared_norms)} should be equal to the "
                 f"length of n_samples {rows.n}."
             )
-        indices = _seeding.kmeans_plusplus(rows, k, generator(checked_seed(random_state)), n_local_trials)
+        rng = generator(checked_seed(random_state))
+        indices = _seeding.kmeans_plusplus(rows, k, rng, n_local_trials)
         if len(np.unique(indices)) < k:
             rows.check_spread(0)
         return rows.take(indices), indices
