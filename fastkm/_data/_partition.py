@@ -14,7 +14,7 @@ from . import _cost
 from ._rows import Rows
 from ._source import Assignment
 from ._sums import start_with_sums, update_sums
-from ._teams import form_teams
+from ._teams import felt_share, form_teams
 
 if TYPE_CHECKING:
     from .._kernels._baseline import Bounds, Counts, Screen, Teams
@@ -37,6 +37,7 @@ class Partition(Assignment):
     _fixed_cycles: float
     _screen: Screen | None = None  # of the present centres
     _moves_in_teams: int | None = None
+    _felt: float  # by teams, of a drift
 
     def __init__(self, rows: Rows, centers: Array, reused: bool = True) -> None:
         """Unless `reused`, no other pass is expected, so nothing is prepared for one."""
@@ -156,14 +157,15 @@ class Partition(Assignment):
     def _pass(self, centers: Array) -> None:
         rows, skipper, k = self.rows, self._skipper, len(centers)
         kernels, before, self.centers = _kernels.active, self.centers, centers
-        plan = kernels.Plan(before, centers, self.tally)
+        if isinstance(skipper, kernels.Teams):
+            plan = kernels.Plan(before, centers, self.tally, self._felt)
+            skipper.clear_moves()
+        else:
+            plan = kernels.Plan(before, centers, self.tally)
+            _parallel.split(plan.survey, k, plan.looks * _cost.exact(rows.d), rows.threads, step=1)
         screen = self._screen
         if not (screen and screen.precision == self.precision and screen.follow(centers, plan)):
             screen = self._screen = rows.screen(centers, self.precision)
-        if isinstance(skipper, kernels.Teams):
-            skipper.clear_moves()
-        else:
-            _parallel.split(plan.survey, k, plan.looks * _cost.exact(rows.d), rows.threads, step=1)
         scan = partial(skipper.scan, screen, plan)
         self._settle(rows.split(scan, self._cycles, self._full_cycles, skipper.size))
 
@@ -206,4 +208,5 @@ class Partition(Assignment):
         del self._skipper  # frees its memory first
         coded = self.precision == _cost.BYTES
         self._skipper = form_teams(self.rows, self._labels, centers, coded, self.copies)
+        self._felt = felt_share(self.rows, centers, self.tally)
         self._moves_in_teams, self._cycles = 0, self._full_cycles

@@ -95,7 +95,7 @@ class Rows(Source):
         return np.array([0 if self.factors is None else (self.factors != 0).argmax()], np.intp)
 
     def roughly(self) -> Rows:
-        """These rows for training: close calls between centres may go either way."""
+        """These rows for training: close calls may go either way, and unlikely moves be missed."""
         return self
 
     def local(self) -> Rows:

@@ -26,24 +26,28 @@ cdef inline bint same_row(const Matrix* a, const Matrix* b, Py_ssize_t k) noexce
 @cython.final
 @cython.no_gc
 cdef class Plan(Clusterwise):
-    """The shifts from `before` to `centers`. Rows of `before` that are NaN are new centres."""
+    """The shifts from `before` to `centers`. Rows of `before` that are NaN are new centres.
+
+    For training, only the share `felt` of a drift counts, unless it leaves the cluster's radius.
+    """
 
     cdef Matrix before, centers
     cdef Tally tally
     cdef object owner
     cdef bint measured  # by the tally, which made this move
+    cdef float felt
     cdef float* drifts
     cdef Shift* shifts
     cdef Drift* order
     cdef readonly double looks  # distances that a survey may measure
 
-    def __init__(self, before, centers, Tally tally):
-        self.load(before, centers, tally)
+    def __init__(self, before, centers, Tally tally, float felt=1):
+        self.load(before, centers, tally, felt)
 
-    cdef load(self, before, centers, Tally tally):
+    cdef load(self, before, centers, Tally tally, float felt):
         cdef Py_ssize_t n = tally.k, k, moving = 0
         self.before, self.centers = matrix_of(before), matrix_of(centers)
-        self.owner, self.tally, self.rows = centers, tally, tally.rows
+        self.owner, self.tally, self.rows, self.felt = centers, tally, tally.rows, felt
         self.measured = before is tally.last_given and centers is tally.last_means
         self.drifts = <float*>self.zeros(n * sizeof(float))
         self.shifts = <Shift*>self.zeros((n + 1) * sizeof(Shift))
@@ -68,6 +72,8 @@ cdef class Plan(Clusterwise):
             elif not square < 0 and not same_row(&self.before, &self.centers, k):
                 square = exact(&self.before, k, &self.centers, k)
                 self.drifts[k] = above(square) if square >= 0 else INFINITY
+            if 0 < square * stats_of(&self.tally.sums, k)[WEIGHT] < self.tally.errors[k]:
+                self.drifts[k] *= self.felt
         return 0
 
     def survey(self, Py_ssize_t start, Py_ssize_t stop):

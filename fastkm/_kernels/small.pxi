@@ -11,7 +11,7 @@ def pass_small(Bounds bounds, Tally tally, before, centers, int precision):
     cdef Plan plan = Plan.__new__(Plan)
     cdef Screen screen = Screen.__new__(Screen)
     cdef Py_ssize_t n = bounds.labels.n, k
-    plan.load(before, centers, tally)
+    plan.load(before, centers, tally, 1)
     screen.load(tally.rows, plan.centers, precision, None)
     cdef Tile* t = new_tile(screen, &screen.s)
     with nogil:

@@ -7,6 +7,8 @@
 # A row's cutoff is the score of a centre that may lie at upper[r]. Let R be the largest distance
 # that a cutoff stands for, and let j score at least m above every row's cutoff. Then its distance
 # is at least sqrt(R² + m) - R beyond upper[r], less what coding adds over that stretch.
+#
+# Training needs no proof, so there every allowance is cut to the plan's share `felt`.
 
 cdef float LARGEST_REACH = 1e18  # its square fits float32
 cdef float SMALLEST_SLACK = 1e-18  # covers R² and m where they underflow float32
@@ -16,6 +18,7 @@ cdef struct Round:  # what scoring a team has shown
     float* margins  # m, for each listed centre
     float reach  # R
     float growth  # of any row's upper bound
+    float felt
     Py_ssize_t moved
 
 
@@ -91,7 +94,7 @@ cdef class Teams(Arena):
         cdef float* slack
         seen.centers = <int32_t*>arena.take((self.k + 1) * sizeof(int32_t))
         seen.margins = <float*>arena.take(self.k * sizeof(float))
-        seen.moved, t.listed = 0, seen.centers
+        seen.moved, seen.felt, t.listed = 0, plan.felt, seen.centers
         with nogil:
             for first from start <= first < stop by size:
                 slack = self.slack + first // size * self.width
@@ -139,7 +142,8 @@ cdef class Teams(Arena):
 
     cdef void renew(self, const Tile* t, float* slack, const Round* seen) noexcept nogil:
         """Restate every slack for the new upper bounds."""
-        cdef Vector[float] growth = broadcast(<float>(seen.growth + abs(seen.growth) * 1e-6))
+        cdef float grown = seen.felt * (seen.growth + abs(seen.growth) * 1e-6)
+        cdef Vector[float] growth = broadcast(grown)
         cdef Vector[float] zero = broadcast(<float>0), left
         cdef Vector[float] reach = broadcast(seen.reach)
         cdef Vector[float] near = broadcast(<float>(seen.reach * 1.00001 + SMALLEST_SLACK))
@@ -182,7 +186,7 @@ cdef void note_bounds(const Tile* t, float* upper, Round* seen, floating _) noex
     """Take in a judged tile's upper bounds, reach and margins."""
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), r, v, place
     cdef Vector[floating] cutoff[TILE_VECTORS]
-    cdef Vector[floating] square, margin, most = broadcast(<floating>0)
+    cdef Vector[floating] best, square, margin, most = broadcast(<floating>0)
     cdef Vector[floating] infinite = broadcast(<floating>INFINITY)
     cdef Vector[float] growth = broadcast(seen.growth)
     cdef const floating* scores = <floating*>t.scores
@@ -194,6 +198,9 @@ cdef void note_bounds(const Tile* t, float* upper, Round* seen, floating _) noex
     memcpy(upper, t.upper, t.count * sizeof(float))
     for v in range(<Py_ssize_t>TILE_VECTORS):
         cutoff[v] = load(<floating*>t.cutoff + v * lanes)
+        if seen.felt < 1:
+            best = load(<floating*>t.best + v * lanes)
+            cutoff[v] = multiply_add(cutoff[v] - best, broadcast(<floating>seen.felt), best)
         square = load(<floating*>t.floor + v * lanes) + cutoff[v]
         most = maximum(most, if_less(square, infinite, square, infinite))
     seen.reach = max(seen.reach, above(largest(most)))
