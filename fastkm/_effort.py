@@ -28,6 +28,7 @@ class Effort(NamedTuple):
     trials: int | None = None  # for each seed
     depth: float = DEPTH  # deeper gains more before the budget ends
     margin: float = 2  # by which plain clusters end the search; settling wins back half of a loss
+    bargain: float = 3e-3  # share of J: while each breath gains more, the budget does not apply
 
     def sample_size(self, n: int, k: int, narrow: bool = False) -> int:
         fewest, most = self.rows_per_cluster
@@ -40,11 +41,13 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {
-    "fast": Effort(0, (20, 20), 0.3, 0, 1, StoppingRule(2, 1e-3, stride=1.8), trials=3),
+    "fast": Effort(0, (20, 20), 0.3, 0, 1, StoppingRule(2, 1e-3, stride=1.8), trials=3, bargain=1),
     "auto": Effort(
         1 / 4, (48, 512), 12, 2.4e6, 6, StoppingRule(5, 1e-4, stride=OVERSHOOT), depth=1 / 3
     ),
-    "best": Effort(1 / 2, (512, 4096), 100, 1e9, 200, StoppingRule(30, 1e-5), margin=math.inf),
+    "best": Effort(
+        1 / 2, (512, 4096), 100, 1e9, 200, StoppingRule(30, 1e-5), margin=math.inf, bargain=3e-4
+    ),
 }
 
 # What "fast" does after its search, or for many centres in place of it.

@@ -17,6 +17,8 @@ NO_BETTER = 0.9  # share of the distortion around the mean, above which seeds ar
 TRUST = 0.2  # of a tempered seed's distance from the mean that is left
 NUDGE = 0.05  # of the way from a centre to one of its rows: where its twin starts
 LARGEST_DEPTH = 128  # a breath's removals are compared with all centres, on one thread
+TRIALS = 16  # for each sown centre; more finds smaller groups of far rows
+MOST_SOWN = 24  # in a breath; rating their candidates costs a pass, which splits do not
 GAIN = 1e-4  # a breath that lowers the inertia by a smaller share has failed
 POLISH_CYCLES = 1e6  # the most that one sweep of single-row moves may take
 
@@ -33,26 +35,35 @@ def temper(partition: Partition) -> None:
     partition.move(TRUST * centers + (1 - TRUST) * mean)
 
 
-def grow(partition: Partition, count: int, rng: Luck, noise: float = 0) -> Partition:
-    """A new partition, with `count` more centres in the clusters of largest error.
+def grow(partition: Partition, count: int, rng: Luck, noise: float = 0, sown: int = 0) -> Partition:
+    """A new partition with `count` more centres. Run `lloyd` on the result.
 
-    `noise` blurs the ranking, so that another try splits others. Run `lloyd` on the result.
+    `sown` of them, or fewer if they would coincide, go on far rows. The rest split clusters.
     """
+    added = [_twins(partition, count - sown, rng, noise)] if count > sown else []
+    if sown:
+        added.append(_sow(partition, sown, rng))
+    return partition.edit(np.arange(len(partition.centers)), np.concatenate(added))
+
+
+def _twins(partition: Partition, count: int, rng: Luck, noise: float) -> Array:
+    """Centres beside those of largest error. `noise` blurs that, so another try splits others."""
     rows, k = partition.rows, len(partition.centers)
     errors = _blurred(partition.tally.cluster_errors, noise, rng)
     drawn = (rng.random(8 * k + count) * rows.n).astype(np.intp)
     exponent = 1 + 2 / rows.d  # with j centres, a cluster's error falls as j^(-2/d)
     worst, towards = _kernels.active.share_out(errors, exponent, partition.labels, drawn, count)
     centers = partition.centers[worst]
-    twins = centers + (NUDGE * rows.take(towards) - NUDGE * centers)
-    return partition.edit(np.arange(k), rows.admit(twins))
+    return rows.admit(centers + (NUDGE * rows.take(towards) - NUDGE * centers))
 
 
-def sow(partition: Partition, count: int, rng: Luck) -> Partition:
-    """A new partition with up to `count` more centres, on rows drawn as k-means++ draws them."""
-    rows = partition.rows
-    drawn = seeds_at(rows, partition.centers, partition.precision).propose(count, rng)
-    return partition.edit(np.arange(len(partition.centers)), rows.take(drawn))
+def _sow(partition: Partition, count: int, rng: Luck) -> Array:
+    """Rows that greedy k-means++ would add. They reach small far groups, which no split does."""
+    rows, precision = partition.rows, partition.precision
+    rating = _cost.scoring(precision, TRIALS * count, rows.width)
+    partition.work += rows.n * (_cost.exact(rows.width) + rating)
+    seeds = seeds_at(rows, partition.centers, precision, labels=partition.labels)
+    return rows.take(seeds.propose(count, TRIALS, rng))
 
 
 def shrink(partition: Partition, count: int, rng: Luck, noise: float = 0) -> Partition:
@@ -90,6 +101,8 @@ def search(
         budget -= trial.work - spent
         found = trial.inertia
         failed = found > inertia * (1 - GAIN)
+        if found < inertia * (1 - effort.bargain):  # it earns another
+            budget = max(budget, 1)
         if found < inertia:
             partition, inertia = trial, found
         del trial
@@ -112,7 +125,8 @@ def breathe(
 ) -> Partition:
     """Add centres, settle, remove as many and settle again (Fritzke, 2020)."""
     k, noise = len(partition.centers), min(failures, 2) / 2
-    trial = sow(partition, count, rng) if failures % 2 else grow(partition, count, rng, noise)
+    sown = min((count + failures % 2) // 2, MOST_SOWN)  # a single centre takes turns
+    trial = grow(partition, count, rng, noise, sown)
     lloyd(trial, stop)
     trial = shrink(trial, len(trial.centers) - k, rng, noise)
     lloyd(trial, stop)

@@ -24,13 +24,15 @@ def kmeans_plusplus(rows: Rows, k: int, rng: Luck, trials: int | None = None) ->
     return seeds.extend(k, trials or 2 + int(math.log(k)), rng)
 
 
-def seeds_at(rows: Rows, centers: Array, precision: int, coded: bool = True) -> Seeds:
+def seeds_at(
+    rows: Rows, centers: Array, precision: int, coded: bool = True, labels: Array | None = None
+) -> Seeds:
     """Each row's squared distance D² to the nearest of `centers`, ready to draw from.
 
-    Unless `coded`, the rows are not left with a copy in bytes.
+    Unless `coded`, the rows are not left with a copy in bytes. Known `labels` save a search.
     """
     seeds = _no_seeds(rows, precision, coded)
-    seeds.add(centers)
+    seeds.add(centers, labels)
     return seeds
 
 

@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 from fastkm import KMeans, _kernels, _search
 from fastkm._data import Partition, as_rows
 from fastkm._lloyd import StoppingRule, lloyd
+from fastkm._seeding import seeds_at
 from fastkm._settings import generator
 
 
@@ -48,3 +49,22 @@ def test_centres_are_ordered_by_their_columns_and_not_by_rounding(build, rng, sh
     whole = (rng.random(shape) < 0.1) * rng.choice([-1, 1], shape)
     centers = (whole + rng.normal(0, 1e-13, shape)).astype(dtype)
     assert_array_equal(_kernels.active.lexicographic(centers, 1.0), np.lexsort(whole.T[::-1]))
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "best"])
+def test_many_small_groups_of_wide_rows_each_get_a_centre(rng, algorithm):
+    sizes = [1500] * 6 + [12] * 30
+    means = rng.normal(0, 1.6, (len(sizes), 48))
+    X = rng.normal(means.repeat(sizes, axis=0))
+    ideal = KMeans(len(means), init=means).fit(X)
+    for seed in range(3):
+        model = KMeans(len(means), algorithm=algorithm, random_state=seed).fit(X)
+        assert model.distortion_ < 1.004 * ideal.distortion_
+
+
+@pytest.mark.parametrize("form", [np.array, scipy.sparse.csr_array])
+def test_known_labels_give_the_distances_that_a_search_does(build, rng, form):
+    rows = as_rows(form(rng.random((3000, 30))), rng.random(3000), 2)
+    partition = Partition(rows, rows.take(np.arange(70)))
+    given = rows, partition.centers, partition.precision
+    assert_array_equal(seeds_at(*given, labels=partition.labels).squares, seeds_at(*given).squares)

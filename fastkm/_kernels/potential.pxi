@@ -20,17 +20,23 @@ cdef class Potential(Arena):
         self.square = <double*>address(self.squares)
         self.blocks = <double*>self.take(round_up(self.n, BLOCK) // BLOCK * sizeof(double))
 
-    def absorb(self, Screen screen, bint first, Py_ssize_t start, Py_ssize_t stop):
-        """Lower D² over a range, to the screen's centres where they are nearer."""
-        self.lower(screen, first, start, stop)
+    def absorb(
+        self, Screen screen, bint first, Py_ssize_t start, Py_ssize_t stop, labels=None
+    ):
+        """Lower D² over a range, to the screen's centres where they are nearer.
 
-    cdef lower(self, Screen screen, bint first, Py_ssize_t start, Py_ssize_t stop):
+        With `labels`, the nearest of those centres need not be sought.
+        """
+        self.lower(screen, first, start, stop, labels)
+
+    cdef lower(self, Screen screen, bint first, Py_ssize_t start, Py_ssize_t stop, labels):
         cdef Arena arena = Arena.__new__(Arena)
         cdef Tile* t = new_tile(arena, &screen.s)
+        cdef const int32_t* known = <int32_t*>(NULL if labels is None else address(labels))
         cdef Py_ssize_t i, block, end
         # One centre is measured as soon as it is screened, unless the screen reads less.
         cdef bint cheap = screen.s.codes == NULL and self.data.x.starts == NULL
-        cdef bint unscreened = screen.s.centers.n == 1 and (first or cheap)
+        cdef bint unscreened = known != NULL or (screen.s.centers.n == 1 and (first or cheap))
         memset(t.labels, 0, sizeof(t.labels))
         with nogil:
             for block from start <= block < stop by BLOCK:
@@ -41,6 +47,8 @@ cdef class Potential(Arena):
                 i = block
                 while i < end:
                     take_range(t, i, end)
+                    if known != NULL:
+                        memcpy(t.labels, known + i, t.count * sizeof(int32_t))
                     if unscreened:
                         lower_squares(t, first_bits(t.count), self.square + i)
                     elif screen.s.precision == DOUBLE:

@@ -30,14 +30,15 @@ cdef class Seeds(Potential):
         self.load(rows)
         self.precision, self.codes, self.share = precision, codes, share
 
-    cpdef add(self, centers):
+    cpdef add(self, centers, labels=None):
+        """With `labels`, each row is measured against that one of the centres alone."""
         cdef Screen screen = Screen(self.rows, centers, self.precision, self.codes)
-        cdef Py_ssize_t k = screen.s.centers.n
-        if self.is_brief(self.n, k):
-            self.lower(screen, self.count == 0, 0, self.n)
+        cdef Py_ssize_t k = screen.s.centers.n, scored = k if labels is None else 0
+        if self.is_brief(self.n, scored):
+            self.lower(screen, self.count == 0, 0, self.n, labels)
         else:
-            exact = k / <double>(k + self.count)
-            self.share(partial(self.absorb, screen, self.count == 0), self.n, k, exact)
+            task = partial(self.absorb, screen, self.count == 0, labels=labels)
+            self.share(task, self.n, scored, k / <double>(k + self.count))
         self.count += k
 
     def extend(self, Py_ssize_t k, Py_ssize_t trials, Luck luck):
@@ -57,10 +58,10 @@ cdef class Seeds(Potential):
             out[p] = out[p - found]
         return indices
 
-    def propose(self, Py_ssize_t count, Luck luck):
-        """The indices of up to `count` rows, drawn by weight times D²."""
+    def propose(self, Py_ssize_t count, Py_ssize_t trials, Luck luck):
+        """The indices of up to `count` rows, each the best of `trials` drawn by weight x D²."""
         indices = empty(count, cnp.NPY_INTP)
-        return indices[:self.find(<Py_ssize_t*>address(indices), count, 1, luck)]
+        return indices[:self.find(<Py_ssize_t*>address(indices), count, trials, luck)]
 
     cdef Py_ssize_t draw_by_weight(self, uint64_t seed) except -1:
         cdef Py_ssize_t row = min(<Py_ssize_t>(uniform(seed, 0) * self.n), self.n - 1)
