@@ -46,7 +46,15 @@ EFFORTS = {
         1 / 4, (48, 512), 12, 2.4e6, 6, StoppingRule(5, 1e-4, stride=OVERSHOOT), depth=1 / 3
     ),
     "best": Effort(
-        1 / 2, (512, 4096), 100, 1e9, 200, StoppingRule(30, 1e-5), margin=math.inf, bargain=3e-4
+        1 / 2,
+        (512, 4096),
+        100,
+        1e9,
+        200,
+        StoppingRule(10, 1e-5, stride=OVERSHOOT),
+        depth=1 / 3,
+        margin=math.inf,
+        bargain=3e-4,
     ),
 }
 
