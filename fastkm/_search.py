@@ -20,7 +20,7 @@ LARGEST_DEPTH = 128  # a breath's removals are compared with all centres, on one
 TRIALS = 16  # for each sown centre; more finds smaller groups of far rows
 MOST_SOWN = 24  # in a breath; rating their candidates costs a pass, which splits do not
 GAIN = 1e-4  # a breath that lowers the inertia by a smaller share has failed
-POLISH_CYCLES = 1e6  # the most that one sweep of single-row moves may take
+POLISH_CYCLES = 5e5  # the most that one sweep of single-row moves may take
 
 
 def temper(partition: Partition) -> None:
@@ -136,10 +136,10 @@ def breathe(
 def polish(partition: Partition, stop: StoppingRule) -> None:
     """Move single rows, on a table small enough for one row to shift a mean."""
     rows, centers = partition.rows, partition.centers
-    cycles = rows.n * len(centers) * _cost.exact(rows.d) / 2
+    cycles = rows.n * (_cost.scoring(_cost.DOUBLE, len(centers), rows.d) + 2 * _cost.exact(rows.d))
     if cycles > POLISH_CYCLES or rows.unit or rows.sparse:
         return
-    partition.work += cycles
+    partition.work += _cost.PYTHON + cycles
     means = partition.tally.means(centers.astype(np.float64))[0]
     labels, weights = partition.labels.copy(), partition.tally.weights
     if _kernels.active.Polisher(rows.kernel, labels, means, weights).run():

@@ -68,3 +68,13 @@ def test_known_labels_give_the_distances_that_a_search_does(build, rng, form):
     partition = Partition(rows, rows.take(np.arange(70)))
     given = rows, partition.centers, partition.precision
     assert_array_equal(seeds_at(*given, labels=partition.labels).squares, seeds_at(*given).squares)
+
+
+@pytest.mark.parametrize("offset", [0, 1e6])
+@pytest.mark.parametrize("weight", [1, 1e-3])
+def test_polishing_makes_a_move_that_lloyd_cannot(build, offset, weight):
+    X = np.array([[0.0], [4], [7], [7.2], *[[-99 - offset]] * 5])
+    partition = Partition(as_rows(X, np.full(9, weight), 1), np.array([[2], [7.1], X[-1]]))
+    assert lloyd(partition, StoppingRule(9, 0)) == (1, True)
+    _search.polish(partition, StoppingRule(9, 0))
+    assert partition.labels[:4].tolist() == [0, 1, 1, 1]

@@ -1,6 +1,6 @@
 # What the search needs to know: which centres are least missed, and which single rows should move.
 
-cdef double WATCHED = 1.25  # a row whose best move costs less than this times its gain is revisited
+cdef double WATCHED = 1.25  # a row whose best move costs less than this times its gain is tried
 
 ctypedef pair[double, Py_ssize_t] Claim
 
@@ -117,7 +117,9 @@ cdef class Polisher(Arena):
     cdef const Data* data
     cdef Matrix means
     cdef int32_t* labels
-    cdef int32_t* rivals  # the cluster that each row would move to
+    cdef Py_ssize_t* watched
+    cdef Py_ssize_t n_watched
+    cdef int32_t* rivals  # the cluster that each watched row would move to
     cdef double* weights
     cdef tuple owners
 
@@ -128,44 +130,64 @@ cdef class Polisher(Arena):
         self.labels, self.weights = <int32_t*>address(labels), <double*>address(weights)
 
     def run(self):
-        """Try every row, then the close ones until none moves; return whether any did."""
-        cdef Py_ssize_t* watched = <Py_ssize_t*>self.take(self.data.x.n * sizeof(Py_ssize_t))
-        cdef Py_ssize_t i, p, count = 0, moves = 0, before = 0, rounds = 0
-        cdef double ratio
-        self.rivals = <int32_t*>self.take(self.data.x.n * sizeof(int32_t))
+        """Try the rows that are close to moving, until none does; return whether any did."""
+        cdef Screen screen = Screen(self.owners[0], self.owners[2], DOUBLE)
+        cdef Tile* t = new_tile(self, &screen.s)
+        cdef Py_ssize_t n = self.data.x.n, start = 0, p, moves = 0, before = -1, rounds = 0
+        self.watched = <Py_ssize_t*>self.take(n * sizeof(Py_ssize_t))
+        self.rivals = <int32_t*>self.take(n * sizeof(int32_t))
         pad(&self.means, self)
         with nogil:
-            for i in range(self.data.x.n):
-                ratio = self.try_row(i, 0, self.means.n)
-                watched[count] = i
-                count += ratio < WATCHED
-                moves += ratio < 1
+            while start < n:
+                take_range(t, start, n)
+                self.watch(t)
+                start += t.count
             while moves > before and rounds < MOST_ROUNDS:
                 before, rounds = moves, rounds + 1
-                for p in range(count):
-                    i = watched[p]
-                    moves += self.try_row(i, self.rivals[i], self.rivals[i] + 1) < 1
+                for p in range(self.n_watched):
+                    moves += self.try_row(self.watched[p], self.rivals + p)
         memcpy(address(self.owners[2]), self.means.data, self.means.n * self.means.stride)
         return moves > 0
 
-    cdef double try_row(self, Py_ssize_t i, Py_ssize_t low, Py_ssize_t high) noexcept nogil:
-        """Make the row's best move to clusters low..high if it pays; return cost over gain."""
-        cdef Py_ssize_t own = self.labels[i], best = own, k
+    cdef void watch(self, Tile* t) noexcept nogil:
+        """Watch the rows whose best move nearly pays, by the screen's estimates."""
+        cdef const double* scores = <double*>t.scores
+        cdef Py_ssize_t r, k, own, rival
+        cdef double w, floor, cost, least, lightest = INFINITY
+        score_tile(t, <double>0)
+        for k in range(t.n_listed):
+            lightest = min(lightest, self.weights[k])
+        for r in range(t.count):
+            own = rival = self.labels[t.rows[r]]
+            w, floor = weight_of(t.s.data, t.rows[r]), t.floor[r]
+            least = WATCHED * (floor + scores[own * t.size + r]) / (1 - w / self.weights[own])
+            if not (w > 0 and (floor + t.second[r]) * lightest < least * (lightest + w)):
+                continue
+            for k in range(t.n_listed):
+                cost = (floor + scores[k * t.size + r]) * self.share(k, w)
+                if cost < least and k != own:
+                    rival, least = k, cost
+            self.watched[self.n_watched], self.rivals[self.n_watched] = t.rows[r], rival
+            self.n_watched += rival != own
+
+    cdef bint try_row(self, Py_ssize_t i, int32_t* rival) noexcept nogil:
+        """Move the row if that pays; its old cluster is then the rival."""
+        cdef int32_t own = self.labels[i], other = rival[0]
         cdef double w = weight_of(self.data, i), rest = self.weights[own] - w
-        cdef double cost, least = INFINITY
-        if not (w > 0 and rest > 1e-6 * w):
-            return INFINITY
+        if not rest > 1e-6 * w:
+            return False
         cdef double gain = exact(&self.data.x, i, &self.means, own) * self.weights[own] / rest
-        for k in range(low, high):
-            cost = exact(&self.data.x, i, &self.means, k) * self.weights[k] / (self.weights[k] + w)
-            if cost < least and k != own:
-                best, least = k, cost
-        self.rivals[i] = best
-        if least / gain * (1 + 1e-9) < 1:
-            self.add(own, i, -w)
-            self.add(best, i, w)
-            self.labels[i], self.rivals[i] = best, own
-        return least / gain * (1 + 1e-9)
+        cdef double cost = exact(&self.data.x, i, &self.means, other) * self.share(other, w)
+        if not cost * (1 + 1e-9) < gain:
+            return False
+        self.add(own, i, -w)
+        self.add(other, i, w)
+        self.labels[i], rival[0] = other, own
+        return True
+
+    cdef inline double share(self, Py_ssize_t k, double w) noexcept nogil:
+        """What a row of weight w adds to cluster k, over its squared distance to the mean."""
+        return self.weights[k] / (self.weights[k] + w)
 
     cdef void add(self, Py_ssize_t k, Py_ssize_t i, double weight) noexcept nogil:
         cdef double* mean = <double*>(self.means.data + k * self.means.stride)
