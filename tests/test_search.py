@@ -78,3 +78,11 @@ def test_polishing_makes_a_move_that_lloyd_cannot(build, offset, weight):
     assert lloyd(partition, StoppingRule(9, 0)) == (1, True)
     _search.polish(partition, StoppingRule(9, 0))
     assert partition.labels[:4].tolist() == [0, 1, 1, 1]
+
+
+def test_no_centre_is_sown_where_every_row_of_any_weight_has_one(build):
+    X = np.array([[9.0], [0], [1], [1]])
+    partition = Partition(as_rows(X, [0, 1, 1, 1], 1), X[1:3])
+    trial = _search.breathe(partition, 1, 1, StoppingRule(5, 0), generator(0))
+    assert trial.centers.tolist() == [[0], [1]]
+    assert len(_search.grow(partition, 1, generator(0), sown=1).centers) == 2

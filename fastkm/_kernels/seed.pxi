@@ -61,6 +61,8 @@ cdef class Seeds(Potential):
     def propose(self, Py_ssize_t count, Py_ssize_t trials, Luck luck):
         """The indices of up to `count` rows, each the best of `trials` drawn by weight x D²."""
         indices = empty(count, cnp.NPY_INTP)
+        if self.mass() == 0:
+            return indices[:0]
         return indices[:self.find(<Py_ssize_t*>address(indices), count, trials, luck)]
 
     cdef Py_ssize_t draw_by_weight(self, uint64_t seed) except -1:
