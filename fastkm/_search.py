@@ -18,6 +18,7 @@ TRUST = 0.2  # of a tempered seed's distance from the mean that is left
 NUDGE = 0.05  # of the way from a centre to one of its rows: where its twin starts
 LARGEST_DEPTH = 128  # a breath's removals are compared with all centres, on one thread
 TRIALS = 16  # for each sown centre; more finds smaller groups of far rows
+SPARSE_TRIALS = 4  # each is a dense copy
 MOST_SOWN = 24  # in a breath; rating their candidates costs a pass, which splits do not
 GAIN = 1e-4  # a breath that lowers the inertia by a smaller share has failed
 POLISH_CYCLES = 5e5  # the most that one sweep of single-row moves may take
@@ -60,10 +61,11 @@ def _twins(partition: Partition, count: int, rng: Luck, noise: float) -> Array:
 def _sow(partition: Partition, count: int, rng: Luck) -> Array:
     """Rows that greedy k-means++ would add. They reach small far groups, which no split does."""
     rows, precision = partition.rows, partition.precision
-    rating = _cost.scoring(precision, TRIALS * count, rows.width)
+    trials = SPARSE_TRIALS if rows.sparse else TRIALS
+    rating = _cost.scoring(precision, trials * count, rows.width)
     partition.work += rows.n * (_cost.exact(rows.width) + rating)
     seeds = seeds_at(rows, partition.centers, precision, labels=partition.labels)
-    return rows.take(seeds.propose(count, TRIALS, rng))
+    return rows.take(seeds.propose(count, trials, rng))
 
 
 def shrink(partition: Partition, count: int, rng: Luck, noise: float = 0) -> Partition:
