@@ -60,6 +60,7 @@ EFFORTS = {
 
 # What "fast" does after its search, or for many centres in place of it.
 TRAINING = StoppingRule(8, 1e-4, stride=1.9)
+WIDE, WIDE_ITERATIONS = 256, 12  # from so many columns, late iterations cost little beside the rest
 TRAINING_ROWS = (176, 224, 4096)  # for each cluster: the fewest if narrow, if wide, and the most
 FEWEST_FOR_TWO_LEVELS = 512
 TWO_LEVEL_ROWS = 128
@@ -70,9 +71,10 @@ def summary_is_thin(n: int, k: int, d: int) -> bool:
     return n < FEW_ROWS * k and (d >= ROOMY_COLUMNS or n <= ROOMY_ROWS)
 
 
-def training(stop: StoppingRule) -> StoppingRule:
+def training(stop: StoppingRule, d: int) -> StoppingRule:
     """The caller's `max_iter` can lower the iterations, but not raise them."""
-    return TRAINING._replace(max_iter=min(TRAINING.max_iter, stop.max_iter))
+    most = WIDE_ITERATIONS if d >= WIDE else TRAINING.max_iter
+    return TRAINING._replace(max_iter=min(most, stop.max_iter))
 
 
 def training_size(n: int, k: int, d: int = 0) -> int:

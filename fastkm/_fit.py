@@ -136,10 +136,10 @@ def _fast(rows: Source, settings: Settings, rng: Luck, progress: Progress) -> So
             return _finish(partition, settings, progress)
         part = sample(rows, _effort.training_size(rows.n, k, rows.d), rng)
         partition = Partition(part.roughly(), partition.centers)
-        lloyd(partition, progress.phase("training", _effort.training(settings.stop)))
+        lloyd(partition, progress.phase("training", _effort.training(settings.stop, rows.d)))
         centers = partition.tally.means(partition.centers)[0]
     solution = _label(rows, _in_order(centers, settings), settings, progress)
-    return solution._replace(n_iter=_effort.training(settings.stop).max_iter)
+    return solution._replace(n_iter=_effort.training(settings.stop, rows.d).max_iter)
 
 
 def _explore(

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 CLUSTERS_PER_DISTRICT = 16  # a team that spans clusters should span near ones
 TEAMS_PER_CLUSTER = 8  # in a stripe of rows: fewer keeps it in cache, more keeps teams pure
 SORT_CYCLES = 8
-FELT = 1.25  # less skips more centres in training, and misses more of the rows that should move
+FELT = 1.5  # less skips more centres in training, and misses more of the rows that should move
 FEWEST_WIDE_COLUMNS = 24  # below this, the worst case is too near the usual one to gain by
 GAUGED = 9  # clusters, whose median stands for all
 
