@@ -129,7 +129,8 @@ def _fast(rows: Source, settings: Settings, rng: Luck, progress: Progress) -> So
         if not named:  # no search, so that cluster i descends from centre i
             partition = Partition(part, _seed(rows, part, settings, rng))
         elif part is rows:  # settling spends all that a search may
-            lloyd(partition := _begin(rows, part, settings, effort, rng), effort.stop)
+            partition = _begin(rows, part, settings, effort, rng)
+            lloyd(partition, effort.stop)
         else:
             partition = _explore(rows, part, settings, effort, rng, progress)
         if part is rows:

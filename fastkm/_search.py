@@ -36,14 +36,16 @@ def temper(partition: Partition) -> None:
     partition.move(TRUST * centers + (1 - TRUST) * mean)
 
 
-def grow(partition: Partition, count: int, rng: Luck, noise: float = 0, sown: int = 0) -> Partition:
+def grow(
+    partition: Partition, count: int, rng: Luck, noise: float = 0, sown: int = 0, trials: int = 1
+) -> Partition:
     """A new partition with `count` more centres. Run `lloyd` on the result.
 
     `sown` of them, or fewer if they would coincide, go on far rows. The rest split clusters.
     """
     added = [_twins(partition, count - sown, rng, noise)] if count > sown else []
     if sown:
-        added.append(_sow(partition, sown, rng))
+        added.append(_sow(partition, sown, trials, rng))
     return partition.edit(np.arange(len(partition.centers)), np.concatenate(added))
 
 
@@ -58,10 +60,10 @@ def _twins(partition: Partition, count: int, rng: Luck, noise: float) -> Array:
     return rows.admit(centers + (NUDGE * rows.take(towards) - NUDGE * centers))
 
 
-def _sow(partition: Partition, count: int, rng: Luck) -> Array:
+def _sow(partition: Partition, count: int, trials: int, rng: Luck) -> Array:
     """Rows that greedy k-means++ would add. They reach small far groups, which no split does."""
     rows, precision = partition.rows, partition.precision
-    trials = SPARSE_TRIALS if rows.sparse else TRIALS
+    trials = min(trials, SPARSE_TRIALS) if rows.sparse else trials
     rating = _cost.scoring(precision, trials * count, rows.width)
     partition.work += rows.n * (_cost.exact(rows.width) + rating)
     seeds = seeds_at(rows, partition.centers, precision, labels=partition.labels)
@@ -123,12 +125,17 @@ def is_clear(partition: Partition, margin: float) -> bool:
 
 
 def breathe(
-    partition: Partition, count: int, failures: int, stop: StoppingRule, rng: Luck
+    partition: Partition,
+    count: int,
+    failures: int,
+    stop: StoppingRule,
+    rng: Luck,
+    trials: int = TRIALS,
 ) -> Partition:
     """Add centres, settle, remove as many and settle again (Fritzke, 2020)."""
     k, noise = len(partition.centers), min(failures, 2) / 2
     sown = min((count + failures % 2) // 2, MOST_SOWN)  # a single centre takes turns
-    trial = grow(partition, count, rng, noise, sown)
+    trial = grow(partition, count, rng, noise, sown, trials)
     lloyd(trial, stop)
     trial = shrink(trial, len(trial.centers) - k, rng, noise)
     lloyd(trial, stop)

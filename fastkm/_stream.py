@@ -36,6 +36,7 @@ MOST_BLOCKS = 256  # fewer are joined more often, more are slower to list
 
 TRUSTED_ROWS_PER_CLUSTER = 16  # that must arrive before given centres are searched away from
 
+TRIALS = 1  # for a sown centre: more would slow the many searches of a stream
 WORTHWHILE = 0.007  # the share of J that a breath must gain for the search to go on
 CHANCE_GAIN = 0.4  # over m: what a breath gains on m rows a cluster by fitting their noise
 BEST_PATIENCE = 12
@@ -263,7 +264,7 @@ def _improve(partition: Partition, patience: int, rng: Luck) -> Partition:
     depth = min(math.ceil(DEPTH * k), LARGEST_DEPTH)
     worthwhile = max(WORTHWHILE, min(CHANCE_GAIN * k / partition.rows.n, 0.1))
     while failures < patience and inertia > 0 and 1 < k < partition.rows.n:
-        trial = breathe(partition, max(depth >> failures // 2, 1), failures, STOP, rng)
+        trial = breathe(partition, max(depth >> failures // 2, 1), failures, STOP, rng, TRIALS)
         failures += trial.inertia > (1 - worthwhile) * inertia
         if trial.inertia < inertia:
             partition, inertia = trial, trial.inertia

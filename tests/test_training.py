@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import reference
 
+from fastkm import KMeans
 from fastkm._data import Partition, _cost, _partition, as_rows
 from fastkm._lloyd import StoppingRule, lloyd
 
@@ -44,3 +45,9 @@ def test_rough_teams_notice_a_centre_that_leaps(build, rng):
     centers[leaper] = X[farthest]
     partition.move(centers)
     assert partition.labels[farthest] == leaper
+
+
+@pytest.mark.parametrize(("d", "max_iter", "expected"), [(64, 300, 8), (256, 300, 12), (256, 9, 9)])
+def test_wide_rows_train_for_longer_unless_max_iter_forbids_it(rng, d, max_iter, expected):
+    model = KMeans(3, algorithm="fast", max_iter=max_iter).fit(rng.random((3000, d), np.float32))
+    assert model.n_iter_ == expected
