@@ -56,7 +56,7 @@ extensions = [
         extra_compile_args=["/std:c++17"] if platform.startswith("win") else GCC_FLAGS + flags,
         extra_link_args=SANITIZERS if sanitize else [],
         optional=name in RECENT,
-        define_macros=[("Py_LIMITED_API", "0x030B0000")] if stable_abi else [],
+        define_macros=[("Py_LIMITED_API", "0x030F0000")] if stable_abi else [],
         py_limited_api=stable_abi,
     )
     for name, flags in {**builds, "cpu": [], "line": []}.items()
@@ -67,7 +67,6 @@ setup(
         extensions,
         build_dir="build",
         compiler_directives={
-            "language_level": 3,
             "boundscheck": sanitize,
             "wraparound": False,
             "cdivision": True,
@@ -77,7 +76,7 @@ setup(
         },
     ),
     options={
-        "build_ext": {"parallel": os.cpu_count()},
-        "bdist_wheel": {"py_limited_api": "cp311"} if stable_abi else {},
+        "build_ext": {"parallel": os.process_cpu_count()},
+        "bdist_wheel": {"py_limited_api": "cp315"} if stable_abi else {},
     },
 )

@@ -1,7 +1,5 @@
 """K-means as a careful NumPy user writes it: matrix products, a block of rows at a time."""
 
-from __future__ import annotations
-
 from typing import Self
 
 import numpy as np

@@ -5,8 +5,6 @@ The peer is scikit-learn: MiniBatchKMeans for partial_fit, a loop of fits for sw
 normalised rows for the cosine metric. For summary it is pandas, and for plot PCA and a scatter.
 """
 
-from __future__ import annotations
-
 import argparse
 import math
 import pickle
@@ -18,12 +16,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy import pandas as pd
+lazy from matplotlib.figure import Figure
+lazy from scipy.sparse import issparse
+lazy from sklearn import cluster, decomposition, preprocessing
 
 import fastkm
 
 from . import data
 from .markdown import heading, line, milliseconds
-from .timing import Bench, fastest
+from .timing import Bench
+from .worker import fastest
 
 SIZES = {"small": (150, 4, 3), "large": (100_000, 16, 16)}  # n, d, K
 KS = range(1, 9)
@@ -70,8 +73,6 @@ def shared_calls(library: Any, rows: Callable[[], Any], k: int, weights: Any, **
 
 
 def our_calls(X: Any, k: int, weights: Any, metric: str) -> Calls:
-    from matplotlib.figure import Figure
-
     params = {"random_state": 0, "metric": metric}
     model = fastkm.KMeans(k, **params).fit(X)
     return shared_calls(fastkm, lambda: X, k, weights, metric=metric) | {
@@ -83,11 +84,6 @@ def our_calls(X: Any, k: int, weights: Any, metric: str) -> Calls:
 
 
 def peer_calls(X: Any, k: int, weights: Any, metric: str) -> Calls:
-    import pandas as pd
-    from matplotlib.figure import Figure
-    from scipy.sparse import issparse
-    from sklearn import cluster, decomposition, preprocessing
-
     def rows() -> Any:
         return preprocessing.normalize(X) if metric == "cosine" else X
 

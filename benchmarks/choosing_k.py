@@ -5,8 +5,6 @@
 The simulated sets come from the seed. The real tables ship with scikit-learn.
 """
 
-from __future__ import annotations
-
 import argparse
 import warnings
 from collections.abc import Callable, Iterable

@@ -7,8 +7,6 @@ predict  the nearest of given centres; shortest time
 Relative figures are to fastkm's. faiss and SuperKMeans get a float32 copy of float64 rows for free.
 """
 
-from __future__ import annotations
-
 import argparse
 
 from . import data, peers

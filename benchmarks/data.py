@@ -1,7 +1,5 @@
 """Data that anyone can get: what ships with scikit-learn, and seeded simulations."""
 
-from __future__ import annotations
-
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from pathlib import Path

@@ -5,8 +5,6 @@ shortest time counts. Memory is the peak that a call adds, by tracemalloc, which
 Polars and Arrow allocate themselves.
 """
 
-from __future__ import annotations
-
 import argparse
 import tracemalloc
 from collections.abc import Callable, Iterator
@@ -21,7 +19,8 @@ from fastkm import KMeans
 
 from . import data
 from .markdown import heading, line, milliseconds
-from .timing import print_setting, timed
+from .timing import print_setting
+from .worker import timed
 
 FRAMES = {"pandas": "DataFrame", "polars": "DataFrame", "pyarrow": "table"}
 

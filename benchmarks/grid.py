@@ -4,8 +4,6 @@ Each figure is a peer's time over fastkm's, so below 1 is a loss: for the same L
 the same centres against scikit-learn and faiss, and for a fitted model against scikit-learn.
 """
 
-from __future__ import annotations
-
 import argparse
 from typing import NamedTuple
 

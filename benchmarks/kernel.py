@@ -3,8 +3,6 @@
 It needs scikit-learn's photographs, Cython and a C++ compiler. FASTKM_BUILD picks another build.
 """
 
-from __future__ import annotations
-
 import argparse
 import sys
 import time
@@ -24,7 +22,8 @@ from fastkm._data import _cost, as_rows
 
 from . import data
 from .markdown import heading, line, milliseconds
-from .timing import fastest, print_setting
+from .timing import print_setting
+from .worker import fastest
 
 D, K, SCREENED_ROWS = 128, 1024, 32_768
 FIT_K, ITERATIONS = 256, 20

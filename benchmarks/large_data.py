@@ -1,7 +1,5 @@
 """Sparse text, a file larger than the memory allowed, and Dask workers."""
 
-from __future__ import annotations
-
 import argparse
 import pickle
 import warnings
@@ -12,15 +10,24 @@ from pathlib import Path
 from statistics import fmean, median
 from tempfile import TemporaryDirectory
 from typing import Any
+lazy import resource
 
 import numpy as np
+lazy import dask.array as da
+lazy import dask_ml.cluster
+lazy from dask_ml.cluster import KMeans as DaskPeer
+lazy from distributed import Client, LocalCluster
+lazy from sklearn.cluster import KMeans as Peer
+lazy from sklearn.feature_extraction.text import TfidfVectorizer
 
 from fastkm import KMeans
-from fastkm._parallel import default_threads
+from fastkm._threads import default_threads
+lazy from fastkm._data import _chunk
 
 from . import data
 from .markdown import heading, line, milliseconds
-from .timing import COLUMNS, Result, fastest, print_setting, timed
+from .timing import COLUMNS, print_setting
+from .worker import Result, fastest, timed
 
 K, COLUMNS_OF_X, CHUNK_ROWS = 64, 16, 1_000_000
 KINDS = ["clustered", "uniform"]
@@ -34,9 +41,6 @@ def glosses(folder: Path) -> list[str]:
 
 def sparse(options: argparse.Namespace) -> None:
     """TF-IDF of 100,000 short texts at K=100: the same 20 iterations as scikit-learn's."""
-    from sklearn.cluster import KMeans as Peer
-    from sklearn.feature_extraction.text import TfidfVectorizer
-
     if not (texts := glosses(options.wordnet)):
         raise SystemExit(f"{options.wordnet} has no WordNet data files, such as data.noun.")
     chosen = np.random.default_rng(0).permutation(len(texts))[:100_000]
@@ -57,8 +61,6 @@ def sparse(options: argparse.Namespace) -> None:
 
 def memmap(options: argparse.Namespace) -> None:
     """An 8 GiB file under a 2 GiB cap on the process's own memory. Needs Linux."""
-    import resource
-
     d, cap = 64, int(options.cap * 2**30)
     n = int(options.size * 2**30) // (4 * d)
     with TemporaryDirectory(dir=options.folder) as folder:
@@ -82,8 +84,6 @@ def memmap(options: argparse.Namespace) -> None:
 @contextmanager
 def cluster() -> Iterator[Any]:
     """As many worker processes, of one thread each, as fastkm has threads."""
-    from distributed import Client, LocalCluster
-
     with (
         LocalCluster(
             n_workers=default_threads(),
@@ -99,8 +99,6 @@ def cluster() -> Iterator[Any]:
 
 def spread(client: Any, X: np.ndarray, chunk_rows: int) -> Any:
     """X as a Dask array that the workers hold, in equal shares."""
-    import dask.array as da
-
     workers, blocks = list(client.nthreads()), []
     for i, start in enumerate(range(0, len(X), chunk_rows)):
         rows = X[start : start + chunk_rows]
@@ -142,8 +140,6 @@ def workers(options: argparse.Namespace) -> None:
 
 def print_traffic(dtype: str) -> None:
     """Pickle the task and the result of one chunk in one iteration."""
-    from fastkm._data import _chunk
-
     X = data.simulated("uniform", 1000, COLUMNS_OF_X, K, dtype)
     task = partial(_chunk.move, X[:K].copy(), X[-K:].copy(), X[:K].copy())
     result = _chunk.run(task, _chunk.Chunk(False, X), X)
@@ -153,8 +149,6 @@ def print_traffic(dtype: str) -> None:
 
 def dask_ml(options: argparse.Namespace) -> None:
     """fastkm beside dask-ml's KMeans, each as it comes, on the same workers."""
-    from dask_ml.cluster import KMeans as Peer
-
     warnings.simplefilter("ignore")
     with cluster() as client:
         X = data.simulated(options.kind, options.rows, COLUMNS_OF_X, K, options.dtype)
@@ -163,7 +157,7 @@ def dask_ml(options: argparse.Namespace) -> None:
             f"{options.rows:,} x {COLUMNS_OF_X} {options.dtype}, {options.kind}, K={K}", *COLUMNS
         )
         results = []
-        for name, kind in ("fastkm", KMeans), ("dask-ml", Peer):
+        for name, kind in ("fastkm", KMeans), ("dask-ml", DaskPeer):
             kind(2, max_iter=1).fit(rows[:: len(X) // 1000])  # imports and compilation
             results.append(over_seeds(partial(kind, K), rows, X, options.seeds))
             line(name, *results[-1].cells(results[0]))

@@ -4,8 +4,6 @@ The rows are a million 8 x 16 patches of single colour channels of two photos. S
 with exact labels, as fastkm's are, and with its quicker ones. Above K=16,384 fastkm runs alone.
 """
 
-from __future__ import annotations
-
 import argparse
 
 from . import data

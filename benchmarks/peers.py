@@ -1,7 +1,5 @@
 """How each library is called. Every fit ends with centres and a label for every row."""
 
-from __future__ import annotations
-
 import os
 from functools import cache
 from importlib import import_module

@@ -3,15 +3,17 @@
 Each point is the median time and the mean distortion of whole fits, labels included, over seeds.
 """
 
-from __future__ import annotations
-
 import argparse
 import math
 from importlib.util import find_spec
 from pathlib import Path
 
+lazy from matplotlib.figure import Figure
+lazy from matplotlib.ticker import NullFormatter
+
 from . import data
-from .timing import Bench, Result
+from .timing import Bench
+from .worker import Result
 
 CASES = ["digits", "simulated-groups", "pixels", "large-patches"]
 OURS, THEIRS = "#0b62c4", "#c4560b"
@@ -29,9 +31,6 @@ ENTRIES = {  # legend: library, parameters, marker
 
 
 def draw(panels: dict[str, dict[str, Result]], path: Path) -> None:
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import NullFormatter
-
     across = min(len(panels), 2)
     down = math.ceil(len(panels) / across)
     figure = Figure(figsize=(2.2 + 4.4 * across, 3.4 * down), layout="constrained")

@@ -3,8 +3,6 @@
 Memory is the peak that a call adds, as tracemalloc sees it: it misses kernel buffers under 1 MB.
 """
 
-from __future__ import annotations
-
 import argparse
 import tracemalloc
 from collections.abc import Callable
@@ -16,7 +14,8 @@ from fastkm import KMeans
 
 from . import data
 from .markdown import heading, line, milliseconds
-from .timing import fastest, print_setting
+from .timing import print_setting
+from .worker import fastest
 
 ITERATIONS = 10
 

@@ -4,8 +4,6 @@ Each sees every row once. Distortion is over all rows, as an excess over fastkm'
 the mean and the worst of the seeds. Time is the median.
 """
 
-from __future__ import annotations
-
 import argparse
 from importlib import import_module
 from pathlib import Path
@@ -17,7 +15,8 @@ from fastkm import KMeans
 
 from . import data
 from .markdown import heading, line, milliseconds
-from .timing import Bench, timed
+from .timing import Bench
+from .worker import timed
 
 CASES = ["pixels", "small-patches", "large-patches", "simulated-groups", "simulated-uniform"]
 MODELS = {"fastkm": ("fastkm", "KMeans"), "scikit-learn": ("sklearn.cluster", "MiniBatchKMeans")}

@@ -1,75 +1,54 @@
 """Times each library in a process of its own, where no other's threads or BLAS can disturb it."""
 
-from __future__ import annotations
-
-import math
 import os
+import pickle
 import sys
 import time
-import warnings
 from collections.abc import Callable, Iterable
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from functools import lru_cache
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
-from statistics import fmean, median
+from subprocess import PIPE, Popen
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
-from threadpoolctl import threadpool_info
 
 import fastkm
-from fastkm._parallel import default_threads
+from fastkm._threads import default_threads
 
 from . import data, peers
-from .markdown import heading, line, milliseconds
+from .markdown import heading, line
+from .worker import Result, run_job, warm_up
 
 PAUSE = 0.15  # seconds for the last library's idle threads to stop spinning
-MOST_SEEDS = 10
 COLUMNS = ["ms", "Relative time", "Distortion", "Relative distortion"]
-
-
-class Result(NamedTuple):
-    seconds: float = math.nan
-    distortion: float = math.nan
-
-    def cells(self, ours: Result) -> list[str]:
-        """Under COLUMNS."""
-        if math.isnan(self.seconds):
-            return ["failed", "", "", ""]
-        return [
-            milliseconds(self.seconds),
-            f"{self.seconds / ours.seconds:.2f}x",
-            f"{self.distortion:.6g}",
-            f"{self.distortion / (ours.distortion or math.nan) - 1:+.2%}",
-        ]
 
 
 def print_setting() -> None:
     print(f"- build {fastkm.kernel_build()}, {default_threads()} threads")
 
 
-def timed(call: Callable[..., Any], *arguments: Any, **params: Any) -> tuple[float, Any]:
-    start = time.perf_counter()
-    value = call(*arguments, **params)
-    return time.perf_counter() - start, value
+class OtherPython(Executor):
+    """A worker under the interpreter that FASTKM_PEER_PYTHON names, for peers that need it."""
 
+    def __init__(self, executable: str) -> None:
+        command = [executable, "-c", "from benchmarks.worker import serve; serve()"]
+        self.process = Popen(command, stdin=PIPE, stdout=PIPE, cwd=Path(__file__).parents[1])
 
-def fastest(budget: float, call: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
-    """The shortest of as many calls as start within `budget` seconds, and what one returned."""
-    deadline = time.perf_counter() + budget
-    best, value = timed(call, *arguments)
-    while time.perf_counter() < deadline:
-        best = min(best, timed(call, *arguments)[0])
-    return best, value
+    def submit(self, function: Callable[..., Any], /, *arguments: Any) -> Future:
+        try:
+            pickle.dump((function, arguments), self.process.stdin)
+            self.process.stdin.flush()
+            answer = pickle.load(self.process.stdout)
+        except EOFError, BrokenPipeError:
+            answer = BrokenExecutor("The worker has ended.")
+        future = Future()
+        (future.set_exception if isinstance(answer, Exception) else future.set_result)(answer)
+        return future
 
-
-def distortion(X: np.ndarray, centers: np.ndarray, labels: np.ndarray) -> float:
-    """In float64, from the centres and labels returned: libraries' own figures differ."""
-    centers = centers.astype(float)
-    parts = (np.square(X[rows] - centers[labels[rows]]).sum() for rows in data.blocks(*X.shape))
-    return sum(parts) / len(X)
+    def shutdown(self, *_: object, **__: object) -> None:
+        self.process.communicate()
 
 
 class Bench:
@@ -78,14 +57,14 @@ class Bench:
     def __init__(self, names: Iterable[str], budget: float) -> None:
         self.budget = budget
         self.folder = TemporaryDirectory()
-        self.workers: dict[str, ProcessPoolExecutor] = {}
+        self.workers: dict[str, Executor] = {}
         self.path = self.last = None
         self.cases = 0
         print_setting()
         if core := os.environ.get("OPENBLAS_CORETYPE"):
             print(f"- OPENBLAS_CORETYPE holds the peers to {core}")
         for name in names:
-            print(f"- {name}: {self._start(name) if peers.installed(name) else 'not installed'}")
+            print(f"- {name}: {self._start(name) or 'not installed'}")
 
     def __enter__(self) -> Self:
         return self
@@ -113,7 +92,7 @@ class Bench:
     def measure(self, name: str, job: str, **params: Any) -> Result:
         """`job` is "fit", "lloyd" or a method of a fitted model. A failure gives NaN."""
         try:
-            return self.run(name, _job, name, job, self.path, self.budget, params)
+            return self.run(name, run_job, name, job, self.path, self.budget, params)
         except Exception as error:
             print(f"{name} failed in {job}: {error!r}", file=sys.stderr)
             if isinstance(error, BrokenExecutor):
@@ -131,45 +110,15 @@ class Bench:
         return results
 
     def _start(self, name: str) -> str:
-        self.workers[name] = ProcessPoolExecutor(1, get_context("spawn"))
-        return self.workers[name].submit(_warm_up, name).result()
-
-
-def _warm_up(name: str) -> str:
-    """Pay for imports and thread pools before any timing; return the version and BLAS kernels."""
-    numpys, peer = threadpool_info(), peers.load(name)
-    warnings.simplefilter("ignore")
-    peer.fit(data.simulated("uniform", 2000, 64, 0, "float32"), 4, 0)
-    package = peers.LIBRARIES[name][1].partition(".")[0]
-    version = getattr(np if name == "NumPy" else sys.modules[package], "__version__", "")
-    if name in ("fastkm", "oneDAL"):
-        return f"{version} with kernels of its own".strip()
-    pools = [pool for pool in threadpool_info() if pool not in numpys] + numpys
-    blas = next((pool for pool in pools if pool["user_api"] == "blas"), {})
-    kernel = " ".join(blas.get(key) or "?" for key in ("internal_api", "version", "architecture"))
-    return f"{version} on {kernel}"
-
-
-@lru_cache(maxsize=1)
-def _case(path: Path, dtype: type | None) -> tuple[np.ndarray, np.ndarray]:
-    """A library that takes only float32 gets it, and is not charged for the conversion."""
-    with np.load(path) as arrays:
-        return np.asarray(arrays["X"], dtype), np.asarray(arrays["start"], dtype)
-
-
-def _job(name: str, job: str, path: Path, budget: float, params: dict[str, Any]) -> Result:
-    peer = peers.load(name)
-    X, start = _case(path, peer.dtype)
-    if job == "fit":  # the seed changes the work, so the shortest time would flatter
-        times, distortions = [], []
-        while not times or (sum(times) < budget and len(times) < MOST_SEEDS):
-            seconds, found = timed(peer.fit, X, len(start), len(times), **params)
-            times.append(seconds)
-            distortions.append(distortion(X, *found))
-        return Result(median(times), fmean(distortions))
-    if job == "lloyd":
-        seconds, found = fastest(budget, peer.lloyd, X, start, params["iterations"])
-        return Result(seconds, distortion(X, *found))
-    X = X[: params.get("rows")]
-    seconds, value = fastest(budget, getattr(peer.model(start), job), X)
-    return Result(seconds, distortion(X, start, value) if job == "predict" else math.nan)
+        """Return the library's version, or nothing where neither Python has it."""
+        if peers.installed(name):
+            worker = ProcessPoolExecutor(1, get_context("spawn"))
+        elif other := os.environ.get("FASTKM_PEER_PYTHON"):
+            worker = OtherPython(other)
+        else:
+            return ""
+        if version := worker.submit(warm_up, name).result():
+            self.workers[name] = worker
+        else:
+            worker.shutdown()
+        return version

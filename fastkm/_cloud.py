@@ -1,7 +1,5 @@
 """Rows made fit for judging density: rounding and repetition would both pass for clusters."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

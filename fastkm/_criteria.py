@@ -1,10 +1,8 @@
 """Scores for each K other than the elbow's. Higher is better."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,13 +12,12 @@ from ._data import Source, are_counts, as_rows, assign
 from ._sampling import WORTH_SAMPLING, sample
 from ._types import Array, Luck
 from ._verdict import RUNNERS_UP, Verdict
-
-if TYPE_CHECKING:
-    from ._estimator import KMeans
+lazy from ._estimator import KMeans
 
 SILHOUETTE_ROWS = 5000  # exact up to here and sampled above; the time grows with its square
 SILHOUETTE_BLOCK = 64  # columns of the distance table held at once
 GAP_ROWS = 2048  # in a reference set; more is slower, and matters only for K in the hundreds
+GAP_AXES = 1024  # at most: finding more would keep Ctrl-C waiting
 GAP_REFERENCES = 10  # more steadies the gap's standard error
 CLEAR_LEAD = 0.05  # of the scores' range, over the next peak
 
@@ -51,14 +48,19 @@ def calinski_harabasz(fits: Fits, rng: Luck) -> Verdict:
 
 def bic(fits: Fits, rng: Luck) -> Verdict:
     """Log-likelihood under round Gaussians of one variance, less log(n) / 2 a parameter."""
-    ks, n, d = np.array(fits.ks), fits.rows.observations, fits.rows.d
+    ks, n, d = np.array(fits.ks), fits.rows.observations, fits.rows.n_features
     shares = (assign(fits.rows, c).tally.weights / fits.rows.total_weight for c in fits.centers)
-    entropies = np.array([-p[p > 0] @ np.log(p[p > 0]) for p in shares])
+    entropies = np.fromiter(map(_entropy, shares), float)
     with np.errstate(divide="ignore", invalid="ignore"):
         variances = fits.distortions * n / ((n - ks) * d)
         likelihoods = -n * (entropies + d / 2 * np.log(2 * np.pi * variances)) - (n - ks) * d / 2
     scores = np.where(ks < n, likelihoods - ks * (d + 1) / 2 * math.log(n), np.nan)
     return _one_is_none(highest("BIC", fits.ks, scores), "BIC")
+
+
+def _entropy(shares: Array) -> float:
+    shares = shares.compress(shares > 0)
+    return -float(shares @ np.log(shares))
 
 
 def silhouette(fits: Fits, rng: Luck) -> Verdict:
@@ -98,7 +100,8 @@ class _Grouping(NamedTuple):
             means[own] = np.inf
             nearest = np.fmin.reduce(means, axis=0)
             widths = (nearest - within) / np.maximum(nearest, within)
-        return np.where((others > 0) & np.isfinite(widths), widths, 0)
+        defined: Array = (others > 0) & np.isfinite(widths)
+        return np.asarray(np.where(defined, widths, 0))
 
 
 def gap(fits: Fits, rng: Luck) -> Verdict:
@@ -109,8 +112,7 @@ def gap(fits: Fits, rng: Luck) -> Verdict:
     """
     points, weights = values(sample(fits.rows, GAP_ROWS, rng))
     points = points - np.average(points, axis=0, weights=weights)
-    left, singular, _ = np.linalg.svd(points, full_matrices=False)
-    sides = np.ptp(left, axis=0) * singular  # of the box on the principal axes
+    sides = _principal_box(points)
     n = max(round(min(fits.rows.observations, GAP_ROWS)), min(4 * fits.ks[-1], fits.rows.n))
     ks = [k for k in fits.ks if k < n]
     references = np.zeros((GAP_REFERENCES, len(fits.ks)))
@@ -123,6 +125,22 @@ def gap(fits: Fits, rng: Luck) -> Verdict:
         scores = logs.mean(axis=0) - np.log(fits.distortions)
     errors = logs.std(axis=0) * math.sqrt(1 + 1 / GAP_REFERENCES)
     return _one_is_none(highest("gap", fits.ks, scores, errors), "gap")
+
+
+def _principal_box(points: Array) -> Array:
+    """The sides of centred points' box on their principal axes, in steps that Ctrl-C can part."""
+    scale = np.abs(points).max() or 1.0
+    points = points / scale
+    if points.shape[1] <= min(len(points), GAP_AXES):
+        axes = np.linalg.eigh(points.T @ points)[1]
+    else:
+        some = points[:: -(-len(points) // GAP_AXES)]
+        squares, vectors = np.linalg.eigh(some @ some.T)
+        kept = squares >= 1e-12 * squares[-1]
+        lengths = np.sqrt(squares[kept].clip(1e-300))
+        axes = some.T @ vectors[:, kept] / lengths
+    sides: Array = np.ptp(points @ axes, axis=0)[::-1] * scale
+    return sides
 
 
 BY_NAME = {

@@ -1,10 +1,8 @@
 """A clustering for each K, each made from its neighbours'."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,12 +28,11 @@ class Point(NamedTuple):
 
 
 Curve = dict[int, Point]
-A = TypeVar("A", bound=Assignment)
 
 
-def centred(partition: A) -> A:
+def centred[A: Assignment](partition: A) -> A:
     """The same partition, after its centres have moved to their means."""
-    partition.move(partition.tally.means(partition.centers)[0])
+    partition.move(partition.tally.means(partition.centers))
     return partition
 
 
@@ -79,7 +76,7 @@ def finish(
     A start is some centres, and whether they have to converge.
     """
     before: Point | None = None
-    exact = rows.d == 1 and isinstance(rows, Rows)  # one column has an exact solver
+    exact = rows.n_features == 1 and isinstance(rows, Rows)  # one column has an exact solver
     for centers, converge in starts:
         k = len(centers)
         stop = progress.phase(f"sweep: K={k}", settings.stop)
@@ -92,6 +89,7 @@ def finish(
             solution = min(solution, alone, key=lambda found: found.inertia)
         if before and solution.inertia > before.inertia:
             # Adding centres cannot raise the inertia, except by rounding in its sum.
+            stop = stop._replace(max_iter=max(stop.max_iter, 1))
             solution = _settle(_extend(rows, before.centers, k, rng), stop, converge)
             solution = solution._replace(inertia=min(solution.inertia, before.inertia))
         before = Point(solution.centers, solution.inertia)

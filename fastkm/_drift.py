@@ -1,14 +1,10 @@
 """When a stream needs a search. Sooner follows a sorted stream more closely, and takes longer."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from ._stream import Stream
+lazy from ._stream import Stream
 
 # A search of m rows a cluster lasts until the weight is m-fold, if it had about enough rows.
 ENOUGH_PER_CLUSTER, ENOUGH, ABOUT = 48, 2048, 1.25

@@ -1,7 +1,5 @@
 """How hard each algorithm tries. More of anything gives a lower distortion, later."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,21 +1,31 @@
 """The estimator that users call."""
 
-from __future__ import annotations
+import os
+import threading
+from contextlib import nullcontext
+from typing import Any, Self
+from weakref import WeakKeyDictionary
 
-from typing import TYPE_CHECKING, Any, Self
+import numpy as np
+lazy from matplotlib.axes import Axes
 
 from . import _fit, _kernels, _plot, _report, _stream
-from ._data import Source, as_centers, as_rows, as_source, refuse_dask
-from ._data._frames import check_init_names, column_names
-from ._data._validate import check_spread
-from ._protocol import Estimator, check_names, not_fitted, warn_convergence
+from ._data import Rows, Source, as_centers, as_rows, as_source, refuse_dask
+from ._data._frames import check_init_names, column_names, row_index
+from ._data._validate import as_dense, check_spread
+from ._errors import ConvergenceWarning, not_fitted, warn
+from ._protocol import Estimator, check_names
+from ._public import public
 from ._settings import Settings, thread_count
 from ._types import Array
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+# Threads take turns at a model's stream. Kept apart, so that copies and pickles hold no lock.
+_locks: WeakKeyDictionary[Estimator, threading.RLock] = WeakKeyDictionary()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_locks.clear)
 
 
+@public
 class KMeans(Estimator):
     """K-means clustering, with exact labels.
 
@@ -33,7 +43,8 @@ class KMeans(Estimator):
         The most iterations over all rows in one start.
     tol : float
         Stop once the centres' squared shifts add up to at most this times the mean variance of
-        the features. A fit always stops once no label changes.
+        the features, and lower J by at most this share over the number of features.
+        A fit always stops once no label changes.
     verbose : int
         Above zero, show a progress bar.
     random_state : int, numpy.random.Generator, numpy.random.RandomState or None
@@ -80,8 +91,6 @@ class KMeans(Estimator):
     >>> model.predict([[8, 5]]).tolist()
     [1]
     """
-
-    __module__ = "fastkm"  # the name that pickles hold
 
     cluster_centers_: Array
     labels_: Array
@@ -137,7 +146,10 @@ class KMeans(Estimator):
         settings = Settings.of(self)
         check_init_names(self.init, X)
         with as_source(X, sample_weight, thread_count(self.n_threads), self.metric) as rows:
-            self._adopt(_fit.fit(rows, settings), rows, X)
+            rows.require(settings.k)
+            solution = _fit.fit(rows, settings)
+            with _locks.get(self) or nullcontext():
+                self._adopt(solution, rows, X)
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -148,29 +160,34 @@ class KMeans(Estimator):
         describe this chunk. A fitted model goes on from its centres, and `fit` starts afresh.
         """
         refuse_dask(X, "partial_fit", "use fit, or pass one computed chunk at a time")
-        settings, own = Settings.of(self), vars(self)
-        if fitted := "cluster_centers_" in own:
-            source, centers = self._against(X, sample_weight)
-            rows = source.local()
-            if len(centers) != settings.k:
-                raise ValueError(
-                    f"n_clusters is {settings.k}, but the model has {len(centers)} centres: "
-                    "partial_fit cannot change their number."
-                )
-        else:
-            check_init_names(self.init, X)
-            rows = as_rows(X, sample_weight, thread_count(self.n_threads), self.metric)
-        with rows:
-            if "_stream" in own:
-                stream = _stream.Stream(centers, **own["_stream"])
-            elif fitted:
-                stream = _stream.resume(rows, centers, self._fitted_weights(), settings)
+        settings = Settings.of(self)
+        if hasattr(self, "cluster_centers_"):
+            check_names(self, column_names(X))
+        rows = as_rows(X, sample_weight, thread_count(self.n_threads), self.metric)
+        with _locks.setdefault(self, threading.RLock()), rows:
+            own = vars(self)
+            if fitted := "cluster_centers_" in own:
+                stream = self._stream_from(rows, self._centers_for(rows), settings)
             else:
+                check_init_names(self.init, X)
                 stream = _stream.begin(rows, settings)
             stream, solution = _stream.absorb(stream, rows, settings)
-        names = own.get("feature_names_in_") if fitted else column_names(X)
-        self._become(solution, rows, names, stream.state())
+            names = own.get("feature_names_in_") if fitted else column_names(X)
+            self._become(solution, rows, feature_names_in_=names, _stream=stream.state())
         return self
+
+    def _stream_from(self, rows: Rows, centers: Array, settings: Settings) -> _stream.Stream:
+        if len(centers) != settings.k:
+            raise ValueError(
+                f"n_clusters is {settings.k}, but the model has {len(centers)} centres: "
+                "partial_fit cannot change their number."
+            )
+        centers = rows.admit(as_centers(centers, "cluster_centers_"))
+        if state := vars(self).get("_stream"):
+            return _stream.Stream(centers, **state)
+        weights = vars(self).get("_cluster_weights")
+        known = weights is not None and len(weights) == len(centers)
+        return _stream.resume(rows, centers, weights if known else None, settings)
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         """Fit, and return `labels_`."""
@@ -216,33 +233,43 @@ class KMeans(Estimator):
         return _plot.clusters(self, X, ax)
 
     def _against(self, X: Any, sample_weight: Any = None) -> tuple[Source, Array]:
-        """Rows and centres, checked against each other. Users may have edited the centres."""
+        """Rows and centres, checked against each other, in the columns that either uses."""
         if not hasattr(self, "cluster_centers_"):
             raise not_fitted(self)
         check_names(self, column_names(X))
-        centers = as_centers(self.cluster_centers_, "cluster_centers_")
-        rows = as_source(X, sample_weight, thread_count(self.n_threads), self.metric)
+        with as_source(X, sample_weight, thread_count(self.n_threads), self.metric) as given:
+            centers = self._centers_for(given)
+            rows = given.narrowed(centers)
+            return rows, rows.admit(
+                as_centers(centers, "cluster_centers_", None, rows.narrow(centers))
+            )
+
+    def _centers_for(self, rows: Source) -> Array:
+        """The centres, which users may have edited, if they are as wide as the rows."""
+        centers = as_dense(self.cluster_centers_, "cluster_centers_")
         if rows.d != centers.shape[1]:
             raise ValueError(
                 f"X has {rows.d} features, but {type(self).__name__} is expecting "
                 f"{centers.shape[1]} features as input."
             )
-        return rows, rows.admit(centers)
+        return centers
 
-    def _adopt(self, solution: _fit.Solution, rows: Source, X: Any = None) -> None:
-        """Take on a fit of `rows`, with the column names of X."""
+    def _adopt(self, solution: _fit.Solution, rows: Source, X: Any) -> None:
+        """Take on a fit of `rows`, with the names of X's columns and rows."""
         rows.check_spread(solution.inertia)
         if solution.n_empty:
             k = len(solution.centers)
-            warn_convergence(
+            warn(
                 f"Number of distinct clusters ({k - solution.n_empty}) found smaller than "
-                f"n_clusters ({k}). Possibly due to duplicate points in X."
+                f"n_clusters ({k}). Possibly due to duplicate points in X.",
+                ConvergenceWarning,
             )
-        self._become(solution, rows, column_names(X))
+        if type(X) is np.ndarray:
+            self._become(solution, rows)
+        else:
+            self._become(solution, rows, feature_names_in_=column_names(X), _row_index=row_index(X))
 
-    def _become(
-        self, solution: _fit.Solution, rows: Source, names: Array | None, stream: Any = None
-    ) -> None:
+    def _become(self, solution: _fit.Solution, rows: Source, **optional: Any) -> None:
         """Change all attributes in one step, so that a failure leaves the estimator as it was."""
         own = dict(
             self.__dict__,
@@ -253,21 +280,11 @@ class KMeans(Estimator):
             cluster_sizes_=solution.sizes,
             n_iter_=solution.n_iter,
             converged_=solution.converged,
-            n_features_in_=rows.d,
+            n_features_in_=rows.n_features,
+            _cluster_weights=solution.weights,
         )
-        if names is None:
-            own.pop("feature_names_in_", None)
-        else:
-            own["feature_names_in_"] = names
-        if stream is None:
-            own.pop("_stream", None)
-        else:
-            own["_stream"] = stream
+        for name in "feature_names_in_", "_row_index", "_stream":
+            own[name] = optional.get(name)
+            if own[name] is None:
+                del own[name]
         self.__dict__ = own
-
-    def _fitted_weights(self) -> Array | None:
-        """About how much weight each centre of a fit stands for."""
-        sizes: Array | None = getattr(self, "cluster_sizes_", None)
-        if sizes is None or len(sizes) != len(self.cluster_centers_):
-            return None
-        return sizes * (self.inertia_ / self.distortion_ / sizes.sum() if self.distortion_ else 1.0)

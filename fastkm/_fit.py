@@ -1,8 +1,7 @@
 """Each algorithm's recipe, and restarts."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +26,7 @@ class Solution(NamedTuple):
     centers: Array
     labels: Array
     sizes: Array
+    weights: Array  # that each centre stands for
     inertia: float
     n_empty: int
     n_iter: int
@@ -35,7 +35,12 @@ class Solution(NamedTuple):
     @classmethod
     def of(cls, partition: Assignment, outcome: Outcome) -> Solution:
         p = partition
-        return cls(p.centers, p.labels, p.tally.sizes, p.inertia, p.tally.n_empty, *outcome)
+        weights = p.tally.weights
+        if p.rows.unit:  # rows pull a centre by the length of their sum
+            weights = np.sqrt(weights) * np.sqrt(np.maximum(weights - p.tally.cluster_errors, 0))
+        return cls(
+            p.centers, p.labels, p.tally.sizes, weights, p.inertia, p.tally.n_empty, *outcome
+        )
 
 
 Recipe = Callable[[Source, Settings, Luck, Progress], Solution]
@@ -43,9 +48,13 @@ Recipe = Callable[[Source, Settings, Luck, Progress], Solution]
 
 def fit(rows: Source, settings: Settings) -> Solution:
     """The solution of lowest inertia over all starts."""
-    rows.require(settings.k)
     init, algorithm = settings.init, settings.algorithm
     named = isinstance(init, str)
+    if isinstance(rows, Rows) and rows.sparse and not callable(init):
+        given = () if named else (_given(rows, init, settings.k),)
+        if (narrow := rows.narrowed(*given)) is not rows:
+            found = fit(narrow, settings._replace(init=init if named else narrow.narrow(*given)))
+            return found._replace(centers=narrow.widen(found.centers))
     textbook = algorithm in ("lloyd", "elkan") or (algorithm == "auto" and not named)
     with Progress(settings.verbose) as progress:
         if textbook and not (named or callable(init)):
@@ -81,9 +90,11 @@ def _restart(
     cycles = rows.n * _cost.scoring(_cost.SINGLE, settings.k, rows.width)
     if _parallel.suits_one_thread_each(cycles, rows.threads) and not callable(settings.init):
         alone = rows.on_one_thread()
-        tasks = [(alone, settings, own, progress) for own in rngs]
-        return min(_parallel.run(recipe, tasks, rows.threads), key=lambda found: found.inertia)
-    solutions = (recipe(rows, settings, own, progress) for own in rngs)
+        tasks = ((alone, settings, own, progress) for own in rngs)
+        rounds = batched(tasks, _parallel.TASKS_PER_THREAD * rows.threads, strict=False)
+        solutions = (s for some in rounds for s in _parallel.run(recipe, some, rows.threads))
+    else:
+        solutions = (recipe(rows, settings, own, progress) for own in rngs)
     return min(solutions, key=lambda found: found.inertia)
 
 
@@ -122,7 +133,8 @@ def _fast(rows: Source, settings: Settings, rng: Luck, progress: Progress) -> So
     k, named = settings.k, isinstance(settings.init, str)
     if k >= _effort.FEWEST_FOR_TWO_LEVELS and named:
         progress.phase("training", settings.stop)
-        centers = two_level(sample(rows, _effort.TWO_LEVEL_ROWS * k, rng).roughly(), k, rng)
+        part = sample(rows, _effort.TWO_LEVEL_ROWS * k, rng).roughly()
+        centers, n_iter = two_level(part, k, settings.stop.max_iter, rng)
     else:
         effort = _effort.EFFORTS["fast"]
         part = sample(rows, effort.sample_size(rows.n, k), rng)
@@ -137,10 +149,12 @@ def _fast(rows: Source, settings: Settings, rng: Luck, progress: Progress) -> So
             return _finish(partition, settings, progress)
         part = sample(rows, _effort.training_size(rows.n, k, rows.d), rng)
         partition = Partition(part.roughly(), partition.centers)
-        lloyd(partition, progress.phase("training", _effort.training(settings.stop, rows.d)))
-        centers = partition.tally.means(partition.centers)[0]
+        stop = progress.phase("training", _effort.training(settings.stop, rows.d))
+        n_iter = lloyd(partition, stop).n_iter
+        perfect = partition.tally.n_empty  # then every row is on a centre
+        centers = partition.centers if perfect else partition.exact_means()
     solution = _label(rows, _in_order(centers, settings), settings, progress)
-    return solution._replace(n_iter=_effort.training(settings.stop, rows.d).max_iter)
+    return solution._replace(n_iter=n_iter)
 
 
 def _explore(

@@ -1,7 +1,5 @@
 """The function forms, with scikit-learn's signatures."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -54,7 +52,7 @@ def kmeans_plusplus(
                 f"length of n_samples {rows.n}."
             )
         rng = generator(checked_seed(random_state))
-        indices = _seeding.kmeans_plusplus(rows, k, rng, n_local_trials)
+        indices = _seeding.kmeans_plusplus(rows.narrowed(), k, rng, n_local_trials)
         if len(np.unique(indices)) < k:
             rows.check_spread(0)
         return rows.take(indices), indices

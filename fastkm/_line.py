@@ -4,8 +4,6 @@ Optimal clusters are runs of the sorted values, so the task is to place cuts. Bo
 bins rule out most places, and dynamic programming chooses among the rest.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any, NamedTuple
 
@@ -18,8 +16,9 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
-# The sort cannot be interrupted: more rows would keep Ctrl-C waiting for over a second.
+# The sort without weights cannot be interrupted: more rows would keep Ctrl-C waiting.
 MAX_ROWS = 1 << 24
+RUN = 1 << 20  # values that are sorted with their weights in one step
 # Open bins in a round: at least so many, so many a cluster at first, then a multiple of those
 # that the last round left. More bins make rounds dearer and fewer.
 MIN_BINS, BINS_PER_CLUSTER, GROWTH = 1024, 8, 6
@@ -77,10 +76,31 @@ def _distinct(values: NDArray[Any], weights: Floats | None) -> tuple[Floats, Flo
         x, w = values.astype(np.float64), np.ones(len(values))
         x.sort()
     else:
-        order = values.argsort()
-        x, w = values[order].astype(np.float64, copy=False), weights[order]
+        x, w = _sort_with_weights(values, weights)
     n = kernels.merge_equal(x, w)
     return x[:n], w[:n]
+
+
+def _sort_with_weights(values: NDArray[Any], weights: Floats) -> tuple[Floats, Floats]:
+    """Sort runs, then merge them between splitters, so that Ctrl-C is seen between short steps."""
+    runs = []
+    for start in range(0, len(values), RUN):
+        x = values[start : start + RUN].astype(np.float64, copy=False)
+        order = x.argsort()
+        x, w = x[order], weights[start : start + RUN][order]
+        n = kernels.merge_equal(x, w)
+        runs.append((x[:n], w[:n]))
+    if len(runs) == 1:
+        return runs[0]
+    splitters = np.sort(np.concatenate([x[:: RUN // 64] for x, _ in runs]))[64::64]
+    shares = [[np.split(part, x.searchsorted(splitters)) for part in (x, w)] for x, w in runs]
+    merged, done = np.empty((2, sum(len(x) for x, _ in runs))), 0
+    for i in range(len(splitters) + 1):
+        x, w = (np.concatenate([share[j][i] for share in shares]) for j in (0, 1))
+        order = x.argsort()
+        merged[:, done : done + len(x)] = x[order], w[order]
+        done += len(x)
+    return merged[0], merged[1]
 
 
 def _optimal_edges(x: Floats, w: Floats, n_clusters: int) -> Indices:

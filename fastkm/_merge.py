@@ -1,7 +1,5 @@
 """Identical rows as one weighted row, which is what makes a photograph cheap."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Numbers clusters by their centres, so that one clustering has one set of labels."""
 
-from __future__ import annotations
-
 from . import _kernels
 from ._data import Assignment
 from ._lloyd import Outcome, StoppingRule, lloyd

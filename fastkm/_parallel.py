@@ -1,22 +1,19 @@
 """The only thread pool. The caller works too, so calls nest and Ctrl-C is seen between tasks."""
 
-from __future__ import annotations
-
-import math
 import os
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from itertools import pairwise
 from queue import SimpleQueue
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
+from ._kernels import _cpu
+from ._threads import default_threads
 from ._types import Array
-
-T = TypeVar("T")
 
 DEFAULT = 0  # as a thread count for `split`: small jobs never pay for asking the system
 
@@ -28,7 +25,7 @@ MOST_FIXED_TASKS = 128
 BLOCK_ROWS = 64  # the kernels' BLOCK: ranges of rows start on a multiple of it
 
 
-class _Job(Generic[T]):
+class _Job[T]:
     """Tasks that any number of threads claim one by one."""
 
     def __init__(self, task: Callable[..., T], arguments: Sequence[tuple[Any, ...]]) -> None:
@@ -64,6 +61,7 @@ class _Pool:
             self.jobs.put(job)
 
     def serve(self) -> None:
+        _cpu.keep_denormals()
         while True:
             self.jobs.get().work(BaseException)
 
@@ -73,7 +71,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=partial(_Pool.__init__, _pool))
 
 
-def run(task: Callable[..., T], arguments: Sequence[tuple[Any, ...]], threads: int) -> list[T]:
+def run[T](task: Callable[..., T], arguments: Sequence[tuple[Any, ...]], threads: int) -> list[T]:
     """Return ``task(*each)`` for each tuple of arguments, in order."""
     if threads == 1 or len(arguments) == 1:
         return [task(*each) for each in arguments]
@@ -107,7 +105,7 @@ def add_up(task: Callable[[int, int], Array], n: int, cycles: float, threads: in
     return np.asarray(np.add.reduce(run(task, ranges(n, int(count)), threads)))
 
 
-def split(
+def split[T](
     task: Callable[[int, int], T],
     n: int,
     cycles: float,
@@ -132,29 +130,3 @@ def split(
 def suits_one_thread_each(cycles: float, threads: int) -> bool:
     """Whether jobs with steps this long are too short to split, yet mostly free of the GIL."""
     return threads > 1 and SHORTEST_TASK / 6 < cycles < min(8 * threads, 64) * SHORTEST_TASK
-
-
-def default_threads() -> int:
-    """The least of the CPUs allowed, the container's quota and ``OMP_NUM_THREADS``."""
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    limit = int(asked) if asked.isdecimal() else 0
-    return int(min(cpus or 1, _quota(), limit or math.inf))
-
-
-@cache
-def _quota(root: str = "/sys/fs/cgroup") -> float:
-    """CPUs granted by cgroup version 2 or 1."""
-    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
-        try:
-            quota, period = map(int, " ".join(_read(f"{root}/{name}") for name in names).split())
-        except (OSError, ValueError):  # no such controller, or "max"
-            continue
-        if quota > 0:
-            return math.ceil(quota / period)
-    return math.inf
-
-
-def _read(path: str) -> str:
-    with open(path) as file:
-        return file.read()

@@ -1,23 +1,20 @@
 """Pictures of a sweep and of a clustering."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from matplotlib import colormaps, colors, pyplot
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from ._data import Rows
 from ._data._frames import as_frame
+from ._errors import plain
 from ._sampling import summary
 from ._settings import generator
-from ._table import plain
 from ._types import Array
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from ._estimator import KMeans
-    from ._result import SweepResult
+lazy from ._estimator import KMeans
+lazy from ._result import SweepResult
 
 MOST_DOTS = 20_000  # more draws slowly, and shows no more
 MOST_VALUES = 1 << 24  # in the rows that are drawn: fewer dots where rows are wide
@@ -29,8 +26,6 @@ INK, ACCENT = "#1f4e79", "#d1495b"
 def curve(result: SweepResult, ax: Axes | None = None) -> Axes:
     """Draw distortion against K, and mark the chosen K and the runners-up."""
     ax = _axes(ax)
-    from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
-
     ks, distortions = result.ks, result.distortions
     ax.plot(ks, distortions, "o-", color=INK, markersize=3 if len(ks) <= 60 else 0)
     if result.best_k is not None:
@@ -68,11 +63,11 @@ def clusters(model: KMeans, X: Any, ax: Axes | None = None) -> Axes:
         shown = _thin(labels, most, rng)
         points, labels = rows.take(shown).astype(np.float64, copy=False), labels[shown]
     frame = as_frame(X)
-    names = [f"x{j}" for j in range(min(rows.d, 2))] if frame is None else frame.columns
-    if rows.d == 1:
+    names = [f"x{j}" for j in range(min(rows.n_features, 2))] if frame is None else frame.columns
+    if rows.n_features == 1:
         points = np.column_stack([points, labels + rng.uniform(-0.3, 0.3, len(labels))])
         centers, names = np.column_stack([centers, np.arange(len(centers))]), [*names, "cluster"]
-    elif rows.d > 2:
+    elif rows.n_features > 2:
         points, centers, names = _on_principal_axes(points, centers, rng)
 
     ax = _axes(ax)
@@ -85,7 +80,7 @@ def clusters(model: KMeans, X: Any, ax: Axes | None = None) -> Axes:
     ax.scatter(x, y, s=130 if numbered else 12, c="white", edgecolors="black", linewidths=0.8)
     for i, (x, y) in enumerate(centers if numbered else ()):
         ax.text(x, y, str(i), ha="center", va="center_baseline", fontsize=7, color="black")
-    if rows.d == 1:
+    if rows.n_features == 1:
         ax.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     ax.set_xlabel(plain(names[0]), parse_math=False, usetex=False)
     ax.set_ylabel(plain(names[1]), parse_math=False, usetex=False)
@@ -98,13 +93,12 @@ def _axes(ax: Axes | None) -> Axes:
     if ax is not None:
         return ax
     try:
-        from matplotlib import pyplot
+        return pyplot.subplots(layout="constrained")[1]
     except ImportError as error:
         raise ImportError(
             'Plots need matplotlib, which is in fastkm\'s "plot" extra: run '
             'pip install ".[plot]" in a checkout, or pip install matplotlib.'
         ) from error
-    return pyplot.subplots(layout="constrained")[1]
 
 
 def _thin(labels: Array, most: int, rng: np.random.Generator) -> Array:
@@ -134,8 +128,6 @@ def _on_principal_axes(
 
 def _colours(k: int) -> Array:
     """Hues a golden angle apart, so that clusters with near numbers differ most."""
-    from matplotlib import colormaps, colors
-
     i = np.arange(k)
     if k <= 10:
         return np.asarray(colormaps["tab10"](i))

@@ -1,14 +1,11 @@
 """The progress bar for ``verbose=1``."""
 
-from __future__ import annotations
+from typing import NoReturn, Self
 
-from typing import TYPE_CHECKING, NoReturn, Self
+lazy from tqdm import tqdm
 
 from ._data import Assignment
 from ._lloyd import StoppingRule
-
-if TYPE_CHECKING:
-    from tqdm import tqdm
 
 
 class Progress:
@@ -17,8 +14,6 @@ class Progress:
     def __init__(self, verbose: bool) -> None:
         self.bar: tqdm[NoReturn] | None = None
         if verbose:
-            from tqdm import tqdm
-
             self.bar = tqdm(desc="seeding", unit=" passes")
 
     def __enter__(self) -> Self:

@@ -1,45 +1,22 @@
 """scikit-learn's estimator protocol, without importing scikit-learn."""
 
-from __future__ import annotations
-
 import inspect
 import sys
-import warnings
 from importlib import import_module
 from typing import Any, Self
 
 import numpy as np
 
 from ._data import is_dask
+from ._data._frames import index_digest
+from ._errors import not_fitted, plain, warn
+from ._public import PICKLE_FORMAT, stored_format
 from ._types import Array
 
-PICKLE_FORMAT = 1
 OUTPUTS = ("default", "pandas", "polars")
 WEIGHTED_METHODS = ("fit", "partial_fit", "score")
 UNCHANGED = "$UNCHANGED$"  # scikit-learn's marker for a request that is left as it is
 MOST_NAMES = 5  # listed in an error
-
-
-class NotFittedError(ValueError, AttributeError):
-    """Raised in place of scikit-learn's class of this name where that is not loaded."""
-
-
-class ConvergenceWarning(UserWarning):
-    """Issued in place of scikit-learn's class of this name where that is not loaded."""
-
-
-def _as_caught(own: type[Any]) -> Any:
-    return getattr(sys.modules.get("sklearn.exceptions"), own.__name__, own)
-
-
-def not_fitted(model: object) -> Exception:
-    message = f"This {type(model).__name__} instance is not fitted yet. Call 'fit' first."
-    error: Exception = _as_caught(NotFittedError)(message)
-    return error
-
-
-def warn_convergence(message: str) -> None:
-    warnings.warn(message, _as_caught(ConvergenceWarning), stacklevel=4)
 
 
 def check_names(model: object, names: Array | None) -> None:
@@ -47,11 +24,9 @@ def check_names(model: object, names: Array | None) -> None:
     fitted, title = getattr(model, "feature_names_in_", None), type(model).__name__
     if fitted is None:
         if names is not None:
-            message = f"X has feature names, but {title} was fitted without feature names"
-            warnings.warn(message, stacklevel=4)
+            warn(f"X has feature names, but {title} was fitted without feature names")
     elif names is None:
-        message = f"X does not have valid feature names, but {title} was fitted with feature names"
-        warnings.warn(message, stacklevel=4)
+        warn(f"X does not have valid feature names, but {title} was fitted with feature names")
     elif not np.array_equal(names, fitted):
         changes = _listed("unseen at fit time", set(names) - set(fitted))
         changes += _listed("seen at fit time, yet now missing", set(fitted) - set(names))
@@ -62,7 +37,7 @@ def check_names(model: object, names: Array | None) -> None:
 
 
 def _listed(title: str, names: set[str]) -> str:
-    shown = sorted(names)[:MOST_NAMES] + ["..."] * (len(names) > MOST_NAMES)
+    shown = [*map(plain, sorted(names)[:MOST_NAMES])] + ["..."] * (len(names) > MOST_NAMES)
     return f"Feature names {title}:\n" + "".join(f"- {name}\n" for name in shown) if names else ""
 
 
@@ -150,11 +125,14 @@ class Estimator:
 
     def get_metadata_routing(self) -> Any:
         """Return the requests for weights, as scikit-learn's ``MetadataRequest``."""
-        routing = import_module("sklearn.utils.metadata_routing").MetadataRequest(
-            type(self).__name__
+        module = import_module("sklearn.utils.metadata_routing")
+        routing, asked = (
+            module.MetadataRequest(type(self).__name__),
+            vars(self).get("_requests", {}),
         )
+        unasked = import_module("sklearn").get_config().get("enable_metadata_auto_requests") or None
         for method in WEIGHTED_METHODS:
-            alias = getattr(self, "_requests", {}).get(method)
+            alias = asked.get(method, unasked)
             getattr(routing, method).add_request(param="sample_weight", alias=alias)
         return routing
 
@@ -193,9 +171,15 @@ class Estimator:
         attributes = vars(self).copy()
         if is_dask(attributes.get("labels_")):  # a recipe that holds X, and names private code
             del attributes["labels_"]
+        if "_row_index" in attributes:
+            attributes["_row_index"] = index_digest(attributes["_row_index"])
         return {"format": PICKLE_FORMAT, "attributes": attributes}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format"] > PICKLE_FORMAT:
-            raise ValueError(f"This model has format {state['format']}: upgrade fastkm to open it.")
-        vars(self).update(state["attributes"])
+        attributes = state["attributes"]
+        if stored_format(state) == 1 and attributes.keys() >= {"cluster_sizes_", "distortion_"}:
+            # Format 1 kept only the total weight, as the inertia over the distortion.
+            sizes, distortion = attributes["cluster_sizes_"], attributes["distortion_"]
+            each = attributes["inertia_"] / distortion / sizes.sum() if distortion else 1.0
+            attributes["_cluster_weights"] = sizes * each
+        vars(self).update(attributes)

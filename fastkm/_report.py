@@ -1,26 +1,30 @@
 """Clusters described in the units and names of a table."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
+lazy import narwhals
 
 from ._data import refuse_dask
+from ._data._convert import is_small_float
 from ._data._frames import as_frame
 from ._data._sparse import as_csr
 from ._data._validate import is_sparse
-from ._protocol import not_fitted
-from ._table import Table, number, plain, shown_rows
+from ._data._vectors import as_vectors
+from ._errors import not_fitted, plain
+from ._matching import labels_of, parts
+from ._public import PICKLE_FORMAT, public, stored_format
+from ._table import Table, digits_to_part, number, shown_rows
 from ._types import Array
 
-if TYPE_CHECKING:
-    from ._estimator import KMeans
+# Given each row's offset in a table of clusters by columns, yields pieces of (cells, values).
+type Pieces = Callable[[Callable[[slice], Array]], Iterator[tuple[Array, Array]]]
 
 MOST_COLUMNS = 12  # printed; the arrays hold them all
 
 
+@public
 class Summary(NamedTuple):
     """Each cluster's size and share of the rows, and its mean and range in each column.
 
@@ -49,103 +53,106 @@ class Summary(NamedTuple):
     def _repr_html_(self) -> str:
         return self._table().html()
 
+    def __getstate__(self) -> dict[str, int]:
+        return {"format": PICKLE_FORMAT}
+
+    def __setstate__(self, state: dict[str, int]) -> None:
+        stored_format(state)
+
     def _table(self) -> Table:
         names = self.columns[:MOST_COLUMNS]
         header = ["cluster", "size", "share", *map(plain, names)]
+        shown = shown_rows(len(self.sizes))
+        means = self.means[[i for i in shown if i is not None], : len(names)]
+        digits = [digits_to_part(column) for column in means.T]
         rows = [
             ["..."] * len(header)
             if i is None
             else [str(i), f"{self.sizes[i]:,}", f"{self.shares[i]:.1%}"]
-            + [self._cell(i, j) for j in range(len(names))]
-            for i in shown_rows(len(self.sizes))
+            + [self._cell(i, j, n) for j, n in enumerate(digits)]
+            for i in shown
         ]
         hidden = len(self.columns) - len(names)
         more = f" {hidden} more columns are in to_dict()." if hidden else ""
         return Table(header, rows, "Columns show: mean (least to greatest)." + more)
 
-    def _cell(self, i: int, j: int) -> str:
-        mean, least, most = (number(a[i, j]) for a in (self.means, self.minima, self.maxima))
+    def _cell(self, i: int, j: int, digits: int) -> str:
+        mean, least, most = (
+            number(a[i, j], digits) for a in (self.means, self.minima, self.maxima)
+        )
         return mean and f"{mean} ({least} to {most})"
 
 
-def summary(model: KMeans, X: Any) -> Summary:
-    """Describe the clusters by X: any table with the training rows, in the same order."""
+def summary(model: Any, X: Any) -> Summary:
+    """Describe the clusters by X: any table with the training rows."""
     if not hasattr(model, "cluster_centers_"):
         raise not_fitted(model)
     refuse_dask(X, "summary", "pass X.compute(), or group its rows by labels_ in Dask")
-    if is_sparse(X):
-        return _sparse_summary(model, as_csr(X, threads=1))
-    n, names, columns = _numeric_columns(X)
-    labels = _labels(model, X, n)
-    sizes = np.bincount(labels, minlength=len(model.cluster_centers_))
-    order, used = np.argsort(labels, kind="stable"), sizes > 0
-    starts = (sizes.cumsum() - sizes)[used]
-    means, minima, maxima = np.full((3, len(sizes), len(names)), np.nan)
-    for j, column in enumerate(columns):
-        values = np.ma.filled(column[order].astype(np.float64, copy=False), np.nan)
-        known = ~np.isnan(values)
-        with np.errstate(invalid="ignore"):
-            sums = np.add.reduceat(np.where(known, values, 0), starts)
-            means[used, j] = sums / np.add.reduceat(known, starts, dtype=np.int64)
-        minima[used, j] = np.fmin.reduceat(values, starts)
-        maxima[used, j] = np.fmax.reduceat(values, starts)
-    return Summary(names, sizes, sizes / n, means, minima, maxima)
-
-
-def _sparse_summary(model: KMeans, csr: Any) -> Summary:
-    """The same from the stored values alone. Every other entry counts as zero."""
-    (n, d), k = csr.shape, len(model.cluster_centers_)
-    labels = _labels(model, csr, n)
+    n, names, pieces = _numbers_of(X)
+    labels, k, d = labels_of(model, X, n), len(model.cluster_centers_), len(names)
     sizes = np.bincount(labels, minlength=k)
-    cells = np.repeat(labels * np.int64(d), np.diff(csr.indptr)) + csr.indices
-    values, known = csr.data.astype(np.float64), ~np.isnan(csr.data)
-    zeros = np.repeat(sizes, d) - np.bincount(cells, minlength=k * d)
-    counts = zeros + np.bincount(cells[known], minlength=k * d)
-    minima, maxima = np.tile(np.where(zeros, 0, np.nan), (2, 1))
-    with np.errstate(invalid="ignore"):
-        means = np.bincount(cells[known], values[known], k * d) / counts
-    np.fmin.at(minima, cells, values)
-    np.fmax.at(maxima, cells, values)
-    figures = (figure.reshape(k, d) for figure in (means, minima, maxima))
-    return Summary([f"x{j}" for j in range(d)], sizes, sizes / n, *figures)
+
+    def offsets(part: slice) -> Array:
+        return labels[part] * np.intp(d)
+
+    minima, maxima = np.full((2, k * d), np.nan)
+    sums, known, stored = np.zeros((3, k * d))
+    for cells, values in pieces(offsets):
+        np.fmin.at(minima, cells, values)
+        np.fmax.at(maxima, cells, values)
+    anchors = np.where(np.isfinite(minima), minima, 0)  # sums about them keep their digits
+    with np.errstate(invalid="ignore", over="ignore"):
+        for cells, values in pieces(offsets):
+            if is_sparse(X):
+                np.add.at(stored, cells, 1.0)
+            if (missing := np.isnan(values)).any():
+                cells, values = cells[~missing], values[~missing]
+            np.add.at(sums, cells, values - anchors[cells])
+            np.add.at(known, cells, 1.0)
+        zeros = np.repeat(sizes, d) - stored if is_sparse(X) else stored
+        means = anchors * (known / (known + zeros)) + sums / (known + zeros)
+    np.fmin(minima, 0, out=minima, where=zeros > 0)
+    np.fmax(maxima, 0, out=maxima, where=zeros > 0)
+    return Summary(names, sizes, sizes / n, *(a.reshape(k, d) for a in (means, minima, maxima)))
 
 
-def _labels(model: KMeans, X: Any, n: int) -> Array:
-    """Only `fit` leaves the labels of all rows. For other models, X must be in their units."""
-    if hasattr(model, "_stream"):
-        return model.predict(X)
-    if not hasattr(model, "labels_"):
-        labels = model.predict(X)
-        sizes = np.bincount(labels, minlength=len(model.cluster_centers_))
-        if not np.array_equal(sizes, getattr(model, "cluster_sizes_", sizes)):
-            raise ValueError(
-                "A model from a sweep keeps no labels, so summary needs the rows that were swept. "
-                "For other units, first fit KMeans(k, init=model.cluster_centers_) on those rows."
-            )
-        return labels
-    labels = np.asarray(model.labels_)  # they may be lazy
-    if len(labels) != n:
-        raise ValueError(
-            f"X has {n} rows, but the model was fitted on {len(labels)}: summary needs "
-            "the training rows, in the same order."
-        )
-    return labels
-
-
-def _numeric_columns(X: Any) -> tuple[int, list[str], Iterable[Array]]:
+def _numbers_of(X: Any) -> tuple[int, list[str], Pieces]:
     """The number of rows, and the names and values of the columns that hold numbers."""
     if (frame := as_frame(X)) is not None:
-        import narwhals
-
         kept = [
             s for s in frame.iter_columns() if s.dtype.is_numeric() or s.dtype == narwhals.Boolean
         ]
-        values = (series.cast(narwhals.Float64).to_numpy() for series in kept)
-        return len(frame), [str(series.name) for series in kept], values
-    array = X if isinstance(X, np.ma.MaskedArray) else np.asarray(X)
-    if array.ndim != 2 or array.dtype.kind not in "fiub":
+
+        def of_frame(offsets: Callable[[slice], Array]) -> Iterator[tuple[Array, Array]]:
+            for part in parts(len(frame), 1):
+                first = offsets(part)
+                for j, series in enumerate(kept):
+                    yield first + j, series[part].cast(narwhals.Float64).to_numpy()
+
+        return len(frame), [str(series.name) for series in kept], of_frame
+
+    table: Any = as_csr(X, threads=1) if is_sparse(X) else _as_array(X)
+    n, d = table.shape
+
+    def of_sparse(offsets: Callable[[slice], Array]) -> Iterator[tuple[Array, Array]]:
+        for part in parts(n, table.nnz // n):
+            rows = table[part]
+            yield offsets(part).repeat(np.diff(rows.indptr)) + rows.indices, rows.data.astype(float)
+
+    def of_dense(offsets: Callable[[slice], Array]) -> Iterator[tuple[Array, Array]]:
+        for part in parts(n, d):
+            values = np.ma.filled(table[part].astype(np.float64, copy=False), np.nan)
+            yield (offsets(part)[:, None] + np.arange(d)).ravel(), values.ravel()
+
+    return n, [f"x{j}" for j in range(d)], of_sparse if is_sparse(X) else of_dense
+
+
+def _as_array(X: Any) -> Array:
+    vectors = as_vectors(X)
+    array = X if isinstance(X, np.ma.MaskedArray) else np.asarray(X if vectors is None else vectors)
+    if array.ndim != 2 or not (array.dtype.kind in "fiub" or is_small_float(array.dtype)):
         raise ValueError(
             "summary needs a data frame or a 2-D array of numbers, but X is a "
             f"{type(X).__name__} that reads as shape {array.shape} and type {array.dtype}."
         )
-    return len(array), [f"x{j}" for j in range(array.shape[1])], array.T
+    return array

@@ -1,26 +1,35 @@
 """What a sweep returns."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from . import _plot
-from ._table import Table, number, plain, shown_rows
+from ._data._source import widened
+from ._errors import plain
+from ._estimator import KMeans
+from ._label_store import Stripe, labels_at
+from ._public import PICKLE_FORMAT, public, stored_format
+from ._table import Table, digits_to_part, number, shown_rows
+from ._types import Array
 from ._verdict import Verdict
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
-    from ._estimator import KMeans
+def completed(model: KMeans, columns: Array | None) -> KMeans:
+    """A copy of a swept model, whose centres have the columns too that no row uses."""
+    whole = object.__new__(KMeans)
+    vars(whole).update(vars(model))
+    whole.cluster_centers_ = widened(model.cluster_centers_, columns, model.n_features_in_)
+    return whole
 
 
+@public
 class SweepResult:
     """A fitted model for each K, and the verdict on which to use.
 
-    ``result[k]`` is the model for that K. It keeps no `labels_`: use ``predict(X)``.
+    ``result[k]`` is the model for that K.
 
     Attributes
     ----------
@@ -41,8 +50,17 @@ class SweepResult:
         sharpness of the bend.
     """
 
-    def __init__(self, models: dict[int, KMeans], criterion: str, verdict: Verdict) -> None:
-        self._models = models
+    def __init__(
+        self,
+        models: dict[int, KMeans],
+        labels: list[Stripe],
+        columns: Array | None,
+        criterion: str,
+        verdict: Verdict,
+    ) -> None:
+        # Labels and unused columns take memory only in the models that are looked up.
+        self._models, self._labels, self._columns = models, labels, columns
+        self._completed: dict[int, KMeans] = {}
         self.criterion = criterion
         self.ks = np.array(list(models))
         self.distortions = np.array([model.distortion_ for model in models.values()])
@@ -54,8 +72,13 @@ class SweepResult:
         self.explanation = verdict.sentence
 
     def __getitem__(self, k: int) -> KMeans:
+        if k in self._completed:
+            return self._completed[k]
         if k in self._models:
-            return self._models[k]
+            model = completed(self._models[k], self._columns)
+            if self._labels:
+                model.labels_ = labels_at(self._labels, list(self).index(k))
+            return self._completed.setdefault(int(k), model)
         if k is None:
             raise KeyError(f"There is no best K to look up. {self.explanation}")
         raise KeyError(f"K = {k!r} was not swept; the result has K = {self.ks}.")
@@ -76,16 +99,25 @@ class SweepResult:
     def _repr_html_(self) -> str:
         return self._table().html()
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {"format": PICKLE_FORMAT, "attributes": vars(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if stored_format(state) == 1:
+            state = {"attributes": {**state, "_labels": [], "_columns": None, "_completed": {}}}
+        vars(self).update(state["attributes"])
+
     def _table(self) -> Table:
         marks: dict[int | None, str] = dict.fromkeys(self.runners_up, "runner-up")
         marks[self.best_k] = "best"
         ks = list(self)
+        digits = digits_to_part(self.distortions)
         rows = [
             ["..."] * 3 + [""]
             if i is None
             else [
                 str(ks[i]),
-                number(self.distortions[i]),
+                number(self.distortions[i], digits),
                 number(self.scores[i]),
                 marks.get(ks[i], ""),
             ]

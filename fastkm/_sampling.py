@@ -1,9 +1,6 @@
 """Weighted samples that stand in for all rows."""
 
-from __future__ import annotations
-
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,9 +8,7 @@ from . import _kernels, _parallel
 from ._data import Rows, Source
 from ._seeding import kmeans_plusplus, seeds_at
 from ._types import Array, Luck
-
-if TYPE_CHECKING:
-    from ._kernels._baseline import Potential
+lazy from ._kernels._baseline import Potential
 
 WORTH_SAMPLING = 2  # times the sample's size, from which a sample saves more than it costs
 SCOUTS_PER_CENTER = 8  # rows that place the rough centres for a summary

@@ -1,7 +1,5 @@
 """Escapes local optima by moving centres from where they are least missed to where most needed."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -17,7 +15,8 @@ NO_BETTER = 0.9  # share of the distortion around the mean, above which seeds ar
 TRUST = 0.2  # of a tempered seed's distance from the mean that is left
 NUDGE = 0.05  # of the way from a centre to one of its rows: where its twin starts
 LARGEST_DEPTH = 128  # a breath's removals are compared with all centres, on one thread
-TRIALS = 16  # for each sown centre; more finds smaller groups of far rows
+FEWEST_TRIALS = 16  # for each sown centre; more finds smaller groups of far rows
+CANDIDATES = 384  # in a breath, up to which there are more trials; rating them costs passes
 SPARSE_TRIALS = 4  # each is a dense copy
 MOST_SOWN = 24  # in a breath; rating their candidates costs a pass, which splits do not
 GAIN = 1e-4  # a breath that lowers the inertia by a smaller share has failed
@@ -30,9 +29,9 @@ def temper(partition: Partition) -> None:
     Such seeds are mostly noise, as short texts are, and the shortest would take nearly all rows.
     """
     rows, tally, centers = partition.rows, partition.tally, partition.centers
-    if rows.unit or partition.inertia <= NO_BETTER * partition.variance * rows.d * tally.weight:
+    if rows.unit or partition.inertia <= NO_BETTER * tally.variance() * tally.weight:
         return
-    mean = np.average(tally.means(centers)[0], axis=0, weights=tally.weights).astype(centers.dtype)
+    mean = np.average(tally.means(centers), axis=0, weights=tally.weights).astype(centers.dtype)
     partition.move(TRUST * centers + (1 - TRUST) * mean)
 
 
@@ -130,11 +129,13 @@ def breathe(
     failures: int,
     stop: StoppingRule,
     rng: Luck,
-    trials: int = TRIALS,
+    trials: int | None = None,
 ) -> Partition:
     """Add centres, settle, remove as many and settle again (Fritzke, 2020)."""
     k, noise = len(partition.centers), min(failures, 2) / 2
     sown = min((count + failures % 2) // 2, MOST_SOWN)  # a single centre takes turns
+    # A group that deserves a centre holds some 1/K of the inertia, and so of the draws.
+    trials = trials or max(min(2 * k, CANDIDATES // max(sown, 1)), FEWEST_TRIALS)
     trial = grow(partition, count, rng, noise, sown, trials)
     lloyd(trial, stop)
     trial = shrink(trial, len(trial.centers) - k, rng, noise)
@@ -149,7 +150,7 @@ def polish(partition: Partition, stop: StoppingRule) -> None:
     if cycles > POLISH_CYCLES or rows.unit or rows.sparse:
         return
     partition.work += _cost.PYTHON + cycles
-    means = partition.tally.means(centers.astype(np.float64))[0]
+    means = partition.tally.means(centers.astype(np.float64))
     labels, weights = partition.labels.copy(), partition.tally.weights
     if _kernels.active.Polisher(rows.kernel, labels, means, weights).run():
         partition.move(means.astype(centers.dtype))

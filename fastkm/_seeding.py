@@ -1,18 +1,14 @@
 """First centres: greedy k-means++, in a few passes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import _kernels, _parallel
 from ._data import Rows, _cost
 from ._types import Array, Luck
-
-if TYPE_CHECKING:
-    from ._kernels._baseline import Seeds
+lazy from ._kernels._baseline import Seeds
 
 DRAW_CYCLES = 900  # to draw a row by D² and fetch it from anywhere
 MOST_TRIALS = 1 << 20  # for one centre: they are all in memory at once
@@ -21,7 +17,8 @@ MOST_TRIALS = 1 << 20  # for one centre: they are all in memory at once
 def kmeans_plusplus(rows: Rows, k: int, rng: Luck, trials: int | None = None) -> Array:
     """Indices of k rows. They repeat only where there are fewer distinct rows."""
     seeds = _no_seeds(rows, rows.precision_for(k))
-    return seeds.extend(k, trials or 2 + int(math.log(k)), rng)
+    negligible = rows.resolution * rows.total_weight if rows.unit else 0
+    return seeds.extend(k, trials or 2 + int(math.log(k)), rng, negligible)
 
 
 def seeds_at(

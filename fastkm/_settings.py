@@ -1,8 +1,7 @@
 """An estimator's parameters, checked."""
 
-from __future__ import annotations
-
 import math
+import sys
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -14,6 +13,7 @@ from ._types import Luck
 
 ALGORITHMS = ("auto", "fast", "best", "lloyd", "elkan")
 MOST_CLUSTERS = 1 << 24  # kernels carry a centre's number in a float32
+MOST_STARTS = 1 << 20
 
 
 class Settings(NamedTuple):
@@ -29,14 +29,16 @@ class Settings(NamedTuple):
     def of(cls, model: Any) -> Settings:
         if isinstance(model.init, str):
             _one_of("init", model.init, ("k-means++", "random"), ", an array or a callable")
-        if not (isinstance(model.tol, (float, Real)) and 0 <= float(model.tol) < math.inf):
-            raise ValueError(f"tol must be a finite number of at least 0, not {model.tol!r}.")
+        tol: Any = model.tol.item() if isinstance(model.tol, np.generic) else model.tol
+        is_number = isinstance(tol, (float, Real))
+        if not (is_number and 0 <= tol <= sys.float_info.max):
+            raise ValueError(f"tol must be a finite number of at least 0, not {_brief(tol)}.")
         automatic = isinstance(model.n_init, str) and model.n_init == "auto"
         return cls(
             whole("n_clusters", model.n_clusters, most=MOST_CLUSTERS),
             model.init,
-            None if automatic else whole("n_init", model.n_init, also=' or "auto"'),
-            StoppingRule(whole("max_iter", model.max_iter), float(model.tol)),
+            None if automatic else whole("n_init", model.n_init, 1, MOST_STARTS, ' or "auto"'),
+            StoppingRule(whole("max_iter", model.max_iter), float(tol)),
             _one_of("algorithm", model.algorithm, ALGORITHMS),
             checked_seed(model.random_state),
             bool(model.verbose) and (model.verbose == 1 or whole("verbose", model.verbose) > 0),
@@ -51,7 +53,7 @@ def whole(name: str, value: Any, least: int = 1, most: float = math.inf, also: s
         raise ValueError(f"{name} must be an integer{also}, not {value!r}.")
     if not least <= int(value) <= most:
         limit = f"at least {least}" if int(value) < least else f"at most {most}"
-        raise ValueError(f"{name} must be {limit}, not {value}.")
+        raise ValueError(f"{name} must be {limit}, not {_brief(value)}.")
     return int(value)
 
 
@@ -76,6 +78,12 @@ def checked_seed(seed: Any) -> Any:
     if isinstance(seed, (np.random.Generator, np.random.RandomState)):
         return seed
     return whole("random_state", seed, least=0, also=", a Generator, a RandomState or None")
+
+
+def _brief(value: Any) -> str:
+    """Python refuses to print the largest integers."""
+    huge = isinstance(value, int) and value.bit_length() > 128
+    return f"a number of {value.bit_length()} bits" if huge else repr(value)
 
 
 def _one_of(name: str, value: Any, options: tuple[str, ...], also: str = "") -> str:

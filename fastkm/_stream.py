@@ -5,9 +5,8 @@ join a weighted sample, which is clustered anew whenever the stream has grown or
 Nothing here changes a `Stream` or its arrays, so a failed call costs nothing.
 """
 
-from __future__ import annotations
-
 import math
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -15,7 +14,9 @@ import numpy as np
 
 from . import _drift, _fit, _kernels
 from ._data import Partition, Rows
+from ._data._convert import is_small_float
 from ._data._local import local_rows, stack
+from ._data._sparse import SparseRows
 from ._effort import DEPTH
 from ._lloyd import Outcome, StoppingRule, lloyd
 from ._sampling import summary
@@ -77,10 +78,11 @@ def begin(rows: Rows, settings: Settings) -> Stream:
     if rows.n < k:  # the twins part once there are rows for them
         rows.inertia(rows.first())  # refuses what is not finite
         return _empty(np.resize(rows.take(rows.draw(rows.n, rng)), (k, rows.d)), rng)
+    rows = rows if callable(init) else rows.narrowed()
     part = rows if callable(init) else summary(rows, _size(settings) // 2, k, rng)
     quick = "fast" if settings.algorithm == "auto" and not callable(init) else settings.algorithm
     first = settings._replace(algorithm=quick, random_state=rng, verbose=False, stop=STOP)
-    return _empty(_fit.fit(part, first).centers, rng)
+    return _empty(rows.widen(_fit.fit(part, first).centers), rng)
 
 
 def resume(rows: Rows, centers: Array, weights: Array | None, settings: Settings) -> Stream:
@@ -90,12 +92,31 @@ def resume(rows: Rows, centers: Array, weights: Array | None, settings: Settings
     if weights is None:
         return stream
     used = np.flatnonzero(weights)
-    block = centers[used], weights[used], used
+    if not len(used):  # under the cosine metric, their rows cancelled
+        return stream
+    values = (
+        import_module("scipy.sparse").csr_array(centers[used]) if rows.sparse else centers[used]
+    )
+    block = _plain(values), weights[used], used
     return stream._replace(weights=weights, blocks=(block,), n_sampled=len(used))
 
 
 def absorb(stream: Stream, rows: Rows, settings: Settings) -> tuple[Stream, _fit.Solution]:
     """The stream after one more chunk, and that chunk's labels by the new centres."""
+    narrow = rows
+    if rows.sparse and all(isinstance(values, tuple) for values, *_ in stream.blocks):
+        sampled = (values[1] for values, *_ in stream.blocks)
+        narrow = rows.narrowed(stream.centers, stream.offsets, also=sampled)
+    stream, solution = _absorb(_resized(stream, narrow.narrow), narrow, settings)
+    stream = _resized(stream, narrow.widen)
+    return stream, solution._replace(centers=stream.centers)
+
+
+def _resized(stream: Stream, resize: Callable[[Array], Array]) -> Stream:
+    return stream._replace(centers=resize(stream.centers), offsets=resize(stream.offsets))
+
+
+def _absorb(stream: Stream, rows: Rows, settings: Settings) -> tuple[Stream, _fit.Solution]:
     rng, size = generator(stream.seed), _size(settings)
     if np.dtype(rows.dtype).itemsize > stream.centers.itemsize:
         stream = stream._replace(centers=rows.admit(stream.centers.astype(np.float64)))
@@ -132,7 +153,7 @@ def _size(settings: Settings) -> int:
 def _tolerance(chunk: Partition, total: float, tol: float) -> float:
     """The share of J that centres may lose by lagging their means."""
     if chunk.centers.size < COSTLY_VALUES:
-        return tol
+        return 0
     chance = len(chunk.centers) / chunk.rows.n * (chunk.tally.weight / total)  # K over all rows
     return min(max(tol, CHANCE_LAG * chance), MOST_LAG * tol)
 
@@ -142,6 +163,7 @@ def _count(
 ) -> tuple[Stream, float, float]:
     """Add a chunk to the running means and to the sample. Also return the total weight and lag."""
     rows, tally = partition.rows, partition.tally
+    partition.refresh_sums()
     blend = _kernels.active.Blend(tally, stream.centers, stream.offsets, stream.weights)
     added, before = tally.weights, float(stream.weights.sum())
     weights, inertia = stream.weights + added, stream.inertia + blend.inertia
@@ -157,7 +179,7 @@ def _count(
         offsets=blend.offsets,
         weights=weights,
         inertia=inertia,
-        blocks=(_join(blocks, rows.d),) if len(blocks) > MOST_BLOCKS else blocks,
+        blocks=(_join(blocks, rows.n_features),) if len(blocks) > MOST_BLOCKS else blocks,
         n_sampled=stream.n_sampled + len(block[1]),
         recent=stream.recent + added,
         n_recent=stream.n_recent + rows.n,
@@ -169,7 +191,7 @@ def _count(
 def _means(partition: Partition) -> Array:
     """Each cluster's mean in float64. Under the cosine metric it is shorter than one."""
     tally = partition.tally
-    means = tally.means(partition.centers.astype(np.float64, copy=False))[0]
+    means = partition.exact_means(np.float64)
     if partition.rows.unit:
         spread = tally.cluster_errors / np.maximum(tally.weights, np.finfo(float).tiny)
         means *= np.sqrt(np.maximum(1 - spread, 0))[:, None]
@@ -200,14 +222,20 @@ def _draw(partition: Partition, weights: Array, inertia: float, size: int, rng: 
 
 
 def _block(partition: Partition, kept: Array, weights: Array) -> Block:
-    values = _plain(partition.rows.gather(kept)) if len(kept) else None
+    rows = partition.rows
+    values = _plain(rows.gather(kept)) if len(kept) else None
+    if values is not None and rows.columns is not None:
+        values = values[0], rows.columns[values[1]], values[2]
     return values, weights, partition.labels[kept]
 
 
 def _sample(stream: Stream, chunk: Rows) -> tuple[Partition, Block]:
     """The sample by the present centres, and as one block."""
-    values, weights, _ = block = _join(stream.blocks, chunk.d)
-    rows = local_rows(_matrix(values, chunk.d), weights, chunk.threads, chunk.unit, whole=False)
+    values, weights, _ = block = _join(stream.blocks, chunk.n_features)
+    matrix = _matrix(values, chunk.n_features)
+    rows = local_rows(matrix, weights, chunk.threads, chunk.unit, whole=False)
+    if isinstance(rows, SparseRows) and chunk.columns is not None:
+        rows = rows.restricted_to(chunk.columns)
     centers = stream.centers.astype(np.promote_types(stream.centers.dtype, rows.dtype))
     return Partition(rows, centers), block
 
@@ -290,9 +318,10 @@ def _join(blocks: tuple[Block, ...], d: int) -> Block:
 
 
 def _plain(matrix: Any) -> Any:
-    return (
-        matrix if isinstance(matrix, np.ndarray) else (matrix.data, matrix.indices, matrix.indptr)
-    )
+    """In NumPy's own types, so that a pickle needs no other library."""
+    if isinstance(matrix, np.ndarray):
+        return matrix.astype(np.float32) if is_small_float(matrix.dtype) else matrix
+    return matrix.data, matrix.indices, matrix.indptr
 
 
 def _matrix(values: Any, d: int) -> Any:

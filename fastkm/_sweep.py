@@ -1,19 +1,18 @@
 """Fit many K at once, and choose among them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
+from itertools import chain
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from . import _criteria, _curve, _verdict
+from . import _criteria, _curve, _label_store, _verdict
 from ._cloud import Cloud
 from ._data import Partition, Rows, Source, as_source
 from ._estimator import KMeans
 from ._progress import Progress
-from ._result import SweepResult
+from ._result import SweepResult, completed
 from ._sampling import summary
 from ._settings import MOST_CLUSTERS, Settings, generator, thread_count, whole
 from ._types import Array, Luck
@@ -60,19 +59,17 @@ def sweep(
     >>> sweep(noise, random_state=0).verdict
     'no structure'
     """
-    wanted = _checked_ks(ks)
     name = _criterion_name(criterion)
     settings = _checked_settings(kmeans_params)
     rng = generator(settings.random_state)
     threads = thread_count(kmeans_params.get("n_threads"))
     metric = kmeans_params.get("metric", "euclidean")
     with (
-        as_source(X, sample_weight, threads, metric) as rows,
+        as_source(X, sample_weight, threads, metric) as given,
         Progress(settings.verbose) as progress,
     ):
-        if ks is DEFAULT_KS:
-            wanted = wanted[: rows.n]
-        rows.require(wanted[-1])
+        wanted = _checked_ks(DEFAULT_KS[: given.n] if ks is DEFAULT_KS else ks, given)
+        rows = given if callable(settings.init) else given.narrowed()
         sample = _sample(rows, wanted[-1], rng)
         traced = _verdict.scouted(wanted, sample.n) if criterion == "elbow" else wanted
         curve = _curve.trace(sample, traced, rng, progress.phase("sweep", _curve.ROUGH))
@@ -81,22 +78,26 @@ def sweep(
         converge = sample.n == rows.n or _curve.is_thorough(settings)
         chosen = verdict and verdict.best_k
         starts = ((curve[k].centers, converge or k == chosen) for k in wanted)
+        if settings.algorithm == "fast":  # no iteration may follow to undo the overshoot
+            starts = ((Partition(sample, centers).exact_means(), rest) for centers, rest in starts)
         models, scores = {}, []
+        labels = _label_store.empty_store(rows.n) if isinstance(rows, Rows) else []
         for solution in _curve.finish(rows, starts, settings, rng, progress):
             k = len(solution.centers)
             model = KMeans(k, **kmeans_params)
             # Too few distinct rows deserve one warning, not one for each K.
             model._adopt(solution if k == wanted[-1] else solution._replace(n_empty=0), rows, X)
             if callable(criterion):
-                scores.append(_checked_score(criterion(model, X), model))
-            del model.labels_  # they would take rows times K of memory
+                scores.append(_checked_score(criterion(completed(model, rows.columns), X), model))
+            if labels:  # those of a Dask array are lazy
+                _label_store.append(labels, vars(model).pop("labels_"), k, rows.threads)
             models[k] = model
 
         if callable(criterion):
             verdict = _criteria.highest(name, wanted, np.array(scores))
         elif verdict is None:
             verdict = _criteria.BY_NAME[name](_criteria.Fits.of(rows, models.values()), rng)
-    return SweepResult(models, name, verdict)
+    return SweepResult(models, labels, rows.columns, name, verdict)
 
 
 def _sample(rows: Source, largest_k: int, rng: Luck) -> Rows:
@@ -125,13 +126,16 @@ def _elbow(
     return _verdict.by_elbow(ks, evidence)
 
 
-def _checked_ks(ks: Any) -> list[int]:
+def _checked_ks(ks: Any, rows: Source) -> list[int]:
     if not isinstance(ks, Iterable) or isinstance(ks, str | bytes):
         raise TypeError(f"ks must hold numbers of clusters, as range(1, 21) does, not be {ks!r}.")
-    checked = sorted({whole("Each K in ks", k, most=MOST_CLUSTERS) for k in ks})
+    checked = set()
+    for k in chain([ks[-1]] if isinstance(ks, range) and ks else [], ks):  # its end first
+        checked.add(k := whole("Each K in ks", k, most=MOST_CLUSTERS))
+        rows.require(k)
     if not checked:
         raise ValueError("ks is empty: give at least one number of clusters.")
-    return checked
+    return sorted(checked)
 
 
 def _criterion_name(criterion: Any) -> str:

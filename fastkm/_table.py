@@ -1,24 +1,31 @@
 """A small table of text, for terminals and notebooks."""
 
-from __future__ import annotations
-
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+lazy from html import escape
 
 MOST_ROWS = 60  # longer tables show their ends
+FEWEST_DIGITS, MOST_DIGITS = 4, 15
 
 
-def number(value: float) -> str:
-    """Four significant digits, or all those before the point; blank for NaN."""
+def digits_to_part(values: Iterable[float]) -> int:
+    """The fewest significant digits that print unlike values differently."""
+    values = [value for value in values if math.isfinite(value)]
+
+    def count(digits: int) -> int:
+        return len({number(value, digits) for value in values})
+
+    return next(n for n in range(FEWEST_DIGITS, MOST_DIGITS + 1) if count(n) >= count(MOST_DIGITS))
+
+
+def number(value: float, digits: int = FEWEST_DIGITS) -> str:
+    """So many significant digits, or all those before the point; blank for NaN."""
     if math.isnan(value):
         return ""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e10 else f"{value:.4g}"
-
-
-def plain(name: object) -> str:
-    """A user's name for something, with line breaks and terminal codes spelled out."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(name))
+    if 1000 <= abs(value) < 1e15:
+        digits = max(digits, len(f"{abs(value):.0f}"))
+    return f"{value:,.{digits}g}"
 
 
 def shown_rows(count: int, also: Sequence[int] = ()) -> list[int | None]:
@@ -38,12 +45,10 @@ class Table(NamedTuple):
     def text(self) -> str:
         lines = [self.header, *self.rows]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        padded = ("  ".join(map(str.rjust, line, widths)).rstrip() for line in lines)
+        padded = ("  ".join(map(str.rjust, line, widths, strict=False)).rstrip() for line in lines)
         return "\n".join([*padded, self.note]).rstrip()
 
     def html(self) -> str:
-        from html import escape
-
         def line(tag: str, cells: list[str]) -> str:
             return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 

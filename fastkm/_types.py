@@ -1,16 +1,10 @@
 """Type names that the modules share."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
+lazy from ._kernels import _baseline
 
-if TYPE_CHECKING:  # each build has a class of its own
-    from ._kernels import _baseline
-
-    Luck: TypeAlias = _baseline.Luck
-else:
-    Luck = Any
+type Array = np.ndarray[Any, np.dtype[Any]]
+type Luck = _baseline.Luck  # each build has a class of its own

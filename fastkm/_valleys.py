@@ -5,8 +5,6 @@ pieces is a valley. Rows are counted along a tube through two centres, whatever 
 log-concave density has one peak along any such tube, so a dip is either chance or structure.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ._cloud import Cloud

@@ -1,7 +1,5 @@
 """Which K, if any: a bend in the curve proposes, and valleys between the clusters confirm."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple

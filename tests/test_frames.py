@@ -154,10 +154,17 @@ def test_centres_in_a_frame_keep_their_names(frame):
         assert learn(centers).labels_.tolist() == [0, 1]
 
 
-def test_a_column_of_vectors_is_named():
-    for X in pd.DataFrame({"odd": list(ROWS)}), pl.DataFrame({"odd": ROWS}):
-        with pytest.raises((TypeError, ValueError), match="column 'odd'"):
-            KMeans(1).fit(X)
+def test_a_column_of_vectors_beside_others_is_named(frame):
+    with pytest.raises(ValueError, match=r"vectors in column 'odd'.*pass that column alone"):
+        KMeans(1).fit(frame({"id": np.arange(60), "odd": list(ROWS)}))
+
+
+def test_errors_spell_out_control_characters_in_names():
+    odd, model = "a\x1b[2J\n", KMeans(2).fit(pd.DataFrame(COLUMNS))
+    for names in [odd, "b", "c"], [odd, odd, "c"]:
+        with pytest.raises(ValueError, match=r"a\\x1b\[2J\\n") as caught:
+            model.predict(pd.DataFrame(ROWS, columns=names))
+        assert "\x1b" not in str(caught.value)
 
 
 def test_only_strings_are_names_and_a_refit_forgets_them():

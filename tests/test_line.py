@@ -126,3 +126,11 @@ def test_memory_is_a_few_words_a_row(n_clusters: int) -> None:
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 48 * len(values)
+
+
+def test_weighted_values_sorted_in_runs_give_the_same_centres(monkeypatch):
+    rng = np.random.default_rng(0)
+    x, w = rng.normal(size=5000).round(2), rng.integers(3, size=5000) * 1.0
+    expected = _line.optimal_centers(x, w, 7)
+    monkeypatch.setattr(_line, "RUN", 128)
+    np.testing.assert_array_equal(_line.optimal_centers(x, w, 7), expected)

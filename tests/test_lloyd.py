@@ -1,8 +1,10 @@
 """The textbook algorithm: its iterations, stopping rules, restarts and weights."""
 
+import dask.array as da
 import numpy as np
 import pytest
 import reference
+import scipy.sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -149,3 +151,20 @@ def test_row_order_and_threads_change_nothing_from_given_centres(problem, thread
     model, shuffled = fit(X, init), fit(X[order], init, n_threads=threads)
     assert_array_equal(shuffled.labels_, model.labels_[order])
     assert_allclose(shuffled.cluster_centers_, model.cluster_centers_, atol=1e-12 * abs(X).max())
+
+
+@pytest.mark.parametrize("kind", [np.array, scipy.sparse.csr_array, da.from_array])
+@pytest.mark.parametrize("far", [1e3, 1e6, -1e12])
+def test_distant_rows_do_not_end_a_fit_while_the_distortion_still_falls(rng, kind, far):
+    X = rng.normal(size=(6000, 3))
+    X[:60] = far
+    model = fit(kind(X), X[59:67], tol=1e-4)
+    assert model.converged_
+    assert model.inertia_ < 1.005 * fit(X, X[59:67]).inertia_
+
+
+def test_a_sentinel_costs_no_algorithm_its_quality(algorithm, rng):
+    X = rng.normal(size=(20_000, 3))
+    clean = KMeans(7, algorithm=algorithm, random_state=0).fit(X[200:])
+    X[:200] = -9999
+    assert KMeans(8, algorithm=algorithm, random_state=0).fit(X).inertia_ < 1.02 * clean.inertia_

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from fastkm import KMeans, _kernels, _parallel
+from fastkm import KMeans, _kernels, _parallel, _threads
 from fastkm._data import _cost, as_rows
 
 posix = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and signals")
@@ -76,10 +76,10 @@ def test_long_work_is_cut_up_on_one_thread_too_so_that_signals_are_seen():
     [(8, math.inf, "", 8), (8, 3, "", 3), (8, 3, "2,1", 2), (4, 6, "9", 4), (4, 6, "many", 4)],
 )
 def test_default_threads_are_the_least_allowed(monkeypatch, cpus, quota, variable, expected):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(cpus)), raising=False)
-    monkeypatch.setattr(_parallel, "_quota", lambda: quota)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: cpus)
+    monkeypatch.setattr(_threads, "_quota", lambda: quota)
     monkeypatch.setenv("OMP_NUM_THREADS", variable)
-    assert _parallel.default_threads() == expected
+    assert _threads.default_threads() == expected
 
 
 @pytest.mark.parametrize(
@@ -90,13 +90,38 @@ def test_default_threads_are_the_least_allowed(monkeypatch, cpus, quota, variabl
         ({"cpu.max": "250000 100000"}, 3),
         ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, math.inf),
         ({"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, 1),
+        ({"pod/job/cpu.max": "200000 100000", "pod/other/cpu.max": "1 100000"}, 2),
+        ({"pod/job/cpu.max": "max 100000", "pod/cpu.max": "400000 100000"}, 4),
+        ({"cpu,cpuacct/a/cpu.cfs_quota_us": "5", "cpu,cpuacct/a/cpu.cfs_period_us": "1"}, 5),
     ],
 )
 def test_a_container_quota_is_read(tmp_path, files, expected):
-    (tmp_path / "cpu").mkdir()
-    for name, text in files.items():
+    for name, text in {**files, "own": "0::/pod/job\n3:cpu,cpuacct:/a/b"}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
-    assert _parallel._quota(str(tmp_path)) == expected
+    assert _threads._quota(str(tmp_path), str(tmp_path / "own")) == expected
+
+
+def test_pythons_own_count_of_cpus_is_followed(python):
+    code = "from fastkm._threads import default_threads; print(default_threads())"
+    assert python(code, PYTHON_CPU_COUNT="1") == "1"
+
+
+@pytest.mark.parametrize("imports", ["fastkm, threadpoolctl", "threadpoolctl, fastkm"])
+@pytest.mark.parametrize("user_api", [None, "openmp"])
+def test_threadpoolctl_sees_and_limits_the_threads(python, imports, user_api):
+    code = f"""
+        import threading, numpy, {imports}
+        X = numpy.random.default_rng(0).normal(size=(100_000, 16))
+        def report():
+            fastkm.KMeans(32, algorithm="fast").fit(X)
+            pools = threadpoolctl.ThreadpoolController().select(internal_api="fastkm").info()
+            print(threading.active_count(), *(pool["num_threads"] for pool in pools))
+        with threadpoolctl.threadpool_limits(1, {user_api!r}):
+            report()
+        report()
+    """
+    assert python(code, OMP_NUM_THREADS="", PYTHON_CPU_COUNT="2").split() == ["1", "1", "2", "2"]
 
 
 def test_a_kernel_lets_other_python_threads_run(rng):

@@ -31,7 +31,7 @@ def assert_summed(partition):
     assert_array_equal(partition.labels, labels)
     assert_array_equal(partition.tally.sizes, np.bincount(labels, minlength=len(centers)))
     expected = reference.means(X, labels, centers, weights)
-    assert_allclose(partition.tally.means(centers)[0], expected, rtol=1e-11, atol=1e-11)
+    assert_allclose(partition.tally.means(centers), expected, rtol=1e-11, atol=1e-11)
     assert_allclose(partition.inertia, reference.inertia(X, centers, weights), rtol=1e-9)
 
 
@@ -141,7 +141,7 @@ def test_edits_equal_a_fresh_partition(precision, rng, in_place):
         assert (edited is partition) == in_place
         assert_array_equal(edited.centers, expected)
         assert_summed(edited)
-        edited.move(edited.tally.means(edited.centers)[0])
+        edited.move(edited.tally.means(edited.centers))
         assert_summed(edited)
         assert_summed(partition)
         partition = edited
@@ -166,7 +166,7 @@ def test_a_heavy_row_leaves_no_trace_in_a_cluster_it_passed_through(build, rng, 
 def test_sums_keep_their_digits_when_a_centre_starts_far_away(build, rng):
     X = rng.normal(size=(100, 3))
     partition = partition_of(X, np.full((1, 3), 1e13))
-    partition.move(partition.tally.means(partition.centers)[0])
+    partition.move(partition.tally.means(partition.centers))
     assert_summed(partition)
 
 

@@ -1,12 +1,9 @@
 """What holds under every algorithm: exact labels, true figures, and arguments left alone."""
 
 import pickle
-import pickletools
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 import reference
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
@@ -231,49 +228,3 @@ def peak_of_fit(model, X):
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-
-
-def test_a_pickle_names_only_the_public_class(kmeans, rng):
-    model = kmeans(3).fit(rng.random((50, 2)))
-    data = pickle.dumps(model, protocol=2)
-    names = {name for code, name, _ in pickletools.genops(data) if code.name == "GLOBAL"}
-    assert {name for name in names if "fastkm" in name} == {"fastkm KMeans"}
-    assert_equal(vars(pickle.loads(data)), vars(model))
-
-
-def test_a_model_opened_from_read_only_memory_predicts(kmeans, rng):
-    X, buffers = rng.random((50, 2)), []
-    data = pickle.dumps(kmeans(3).fit(X), protocol=5, buffer_callback=buffers.append)
-    model = pickle.loads(data, buffers=[buffer.raw().tobytes() for buffer in buffers])
-    assert not model.cluster_centers_.flags.writeable
-    reference.assert_describes(model, X)
-
-
-def stored(name):
-    """These files stand for users' models: never write them again."""
-    return pickle.loads((Path(__file__).parent / "stored" / f"{name}.pickle").read_bytes())
-
-
-def test_a_model_of_the_first_format_keeps_opening():
-    """KMeans(2, random_state=0), fitted on this frame."""
-    X, model = pd.DataFrame({"x": [0, 0, 9, 9], "y": [0, 2, 0, 2]}), stored("format-1-frame")
-    assert model.get_params() == KMeans(2, random_state=0).get_params()
-    assert model.feature_names_in_.tolist() == ["x", "y"]
-    assert model.predict(X).tolist() == model.labels_.tolist() == [0, 0, 1, 1]
-    assert model.inertia_ == -model.score(X) == 4
-    assert model.summary(X).means.tolist() == model.cluster_centers_.tolist() == [[0, 1], [9, 1]]
-    assert model.fit(X * 2).inertia_ == 16
-
-
-def test_a_stream_of_the_first_format_resumes():
-    """KMeans(3, random_state=0), after the rows of two squares, in chunks of 50."""
-    square, model = np.tile(CORNERS, (25, 1)), stored("format-1-stream")
-    assert model.score(np.vstack([square, square + 10])) > -100
-    for _ in range(3):
-        model.partial_fit(square + 50)
-    assert_allclose(np.sort(model.cluster_centers_.T), [[0.5, 10.5, 50.5]] * 2)
-
-
-def test_a_format_from_the_future_asks_for_an_upgrade():
-    with pytest.raises(ValueError, match="upgrade"):
-        KMeans().__setstate__({**KMeans().__getstate__(), "format": 999})

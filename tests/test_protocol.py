@@ -1,6 +1,9 @@
 """Code written for scikit-learn's KMeans runs on this one."""
 
+import inspect
 import pickle
+import re
+import typing
 import warnings
 from functools import partial
 
@@ -18,6 +21,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks as checks
 from sklearn.utils.validation import check_is_fitted
 
+import fastkm
 from fastkm import KMeans
 
 X = np.random.default_rng(0).normal(size=(90, 3)) + np.arange(90)[:, None] % 3 * 9
@@ -84,12 +88,20 @@ def test_a_grid_search_runs_on_worker_processes():
     assert parallel.best_score_ == serial.best_score_
 
 
-def test_weights_are_routed_on_request():
+def test_weights_are_routed_unless_refused():
     expected = KMeans(3, random_state=0).fit(X, sample_weight=WEIGHTS)
     with sklearn.config_context(enable_metadata_routing=True):
         model = KMeans(3, random_state=0)
-        with pytest.raises(UnsetMetadataPassedError):
+        assert make_pipeline(model).fit(X, sample_weight=WEIGHTS)[0].inertia_ == expected.inertia_
+        with (
+            sklearn.config_context(enable_metadata_auto_requests=False),
+            pytest.raises(UnsetMetadataPassedError),
+        ):
             make_pipeline(model).fit(X, sample_weight=WEIGHTS)
+        with pytest.raises(UnsetMetadataPassedError):
+            make_pipeline(KMeans(3).set_fit_request(sample_weight=None)).fit(
+                X, sample_weight=WEIGHTS
+            )
         model.set_fit_request(sample_weight=True).set_score_request(sample_weight="importance")
         for method in "fit", "fit_predict", "fit_transform":
             getattr(make_pipeline(model), method)(X, sample_weight=WEIGHTS)
@@ -115,6 +127,42 @@ def test_errors_and_warnings_are_scikit_learns_own():
     assert caught[0].filename == __file__
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         assert KMeans(2).fit(np.ones((4, 2))).inertia_ == 0
+
+
+@pytest.mark.parametrize("name", ["NotFittedError", "fastkm.NotFittedError"])
+def test_a_lazy_import_of_scikit_learn_catches_the_error(python, name):
+    code = f"""
+        import pickle, fastkm
+        lazy from sklearn.exceptions import NotFittedError
+        try:
+            fastkm.KMeans().predict([[1]])
+        except {name} as error:
+            print(type(pickle.loads(pickle.dumps(error))) is type(error))
+    """
+    assert python(code) == "True"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda rows: KMeans(2).fit_transform(rows),
+        lambda rows: fastkm.k_means(rows, 2),
+        lambda rows: fastkm.sweep(rows, [2]),
+    ],
+)
+def test_warnings_point_at_the_callers_line(call):
+    with pytest.warns(fastkm.ConvergenceWarning) as caught:
+        call(np.ones((4, 2)))
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("name", fastkm.__all__)
+def test_public_names_can_be_inspected(name):
+    public = getattr(fastkm, name)
+    assert re.search(f"(class|def) {name}", inspect.getsource(public))
+    for _, method in inspect.getmembers(public, inspect.isfunction):
+        typing.get_type_hints(method)
+    typing.get_type_hints(public)
 
 
 def test_notebooks_show_the_diagram():

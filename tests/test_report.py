@@ -1,5 +1,6 @@
 """Summaries, printed results and plots."""
 
+import pickle
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from matplotlib.figure import Figure
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from fastkm import KMeans, sweep
 from fastkm._plot import MOST_DOTS, clusters
@@ -55,11 +57,55 @@ def test_summary_of_a_model_without_labels_predicts_them():
     assert np.isnan(found.means[1:]).all()
 
 
-def test_summary_of_a_swept_model_refuses_other_units():
-    swept = sweep(X, [3], random_state=0)[3]
-    assert summary(swept, X).sizes.tolist() == [50, 50, 50]
-    with pytest.raises(ValueError, match="rows that were swept"):
-        summary(swept, X * 10 + 150)
+def test_a_swept_model_summarises_any_table_as_a_fitted_one_does(model):
+    result, table = sweep(X, range(1, 7), random_state=0), np.exp(X[:, :1]) + np.arange(3)
+    for swept in result[3], pickle.loads(pickle.dumps(result))[3]:
+        np.testing.assert_array_equal(summary(swept, table).means, summary(model, table).means)
+
+
+SCALINGS = {
+    "none": lambda frame: frame,
+    "standard": lambda frame: StandardScaler().fit_transform(frame),
+    "sample": lambda frame: (frame - frame.mean()) / frame.std(),
+    "range": lambda frame: MinMaxScaler().fit_transform(frame),
+}
+
+
+@pytest.mark.parametrize("scaling", SCALINGS)
+@pytest.mark.parametrize("make", [np.asarray, pl.from_pandas, pd.DataFrame])
+def test_reordered_rows_are_aligned_by_their_values(scaling, make):
+    frame = pd.DataFrame(X * [100, 1] + 5000, columns=["a", "b"]).sample(frac=1, random_state=0)
+    model = KMeans(3, random_state=0).fit(SCALINGS[scaling](frame))
+    expected = frame.groupby(model.labels_).mean()
+    for table in frame, frame.sort_values("b"), frame.sort_index():
+        np.testing.assert_allclose(summary(model, make(table)).means, expected)
+
+
+@pytest.mark.parametrize("index", [range(150), [f"row {i}" for i in range(150)]], ids=type)
+def test_a_reordered_index_is_refused_where_values_cannot_tell(index):
+    frame = pd.DataFrame(X, index)
+    fitted, other = KMeans(3, random_state=0).fit(frame), np.exp(frame).sort_values(1)
+    for model in fitted, pickle.loads(pickle.dumps(fitted)), sweep(frame, [3])[3]:
+        with pytest.raises(ValueError, match=r"index shows .* another order"):
+            summary(model, other)
+        means = summary(model, other.loc[frame.index]).means
+        np.testing.assert_allclose(means, np.exp(frame).groupby(fitted.labels_).mean())
+
+
+def test_reordered_rows_of_a_weighted_fit_are_refused():
+    model = KMeans(3, random_state=0).fit(X, sample_weight=np.arange(150) % 7)
+    assert summary(model, X).sizes.tolist() == [50, 50, 50]
+    with pytest.raises(ValueError, match="another order"):
+        summary(model, X[::-1])
+
+
+@pytest.mark.parametrize(
+    ("offset", "step", "shown"),
+    [(51.5, 4e-3, "51.504"), (1.7e9, 0.25, "1,700,000,000.2"), (1.7e12, 9, "1,700,000,000,009")],
+)
+def test_printed_means_have_the_digits_that_part_them(offset, step, shown):
+    rows = offset + step * np.array([[0.0], [0], [1], [1]])
+    assert shown in str(summary(KMeans(2).fit(rows), rows))
 
 
 def test_summary_names_what_is_wrong(model):
@@ -135,10 +181,16 @@ def test_a_million_rows_are_thinned_and_a_tiny_cluster_stays(ax):
     assert (shown == 50).sum() == 3
 
 
-def test_a_missing_matplotlib_says_how_to_install_it(model, monkeypatch):
-    monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(ImportError, match=r'pip install "\.\[plot\]"'):
-        clusters(model, X)
+def test_a_missing_matplotlib_says_how_to_install_it(python):
+    code = """
+        import sys, fastkm
+        sys.modules["matplotlib"] = None
+        try:
+            fastkm.KMeans(1).fit([[1]]).plot([[1]])
+        except ImportError as error:
+            print(error)
+    """
+    assert 'pip install ".[plot]"' in python(code)
 
 
 def test_importing_loads_nothing_for_reports():

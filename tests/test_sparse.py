@@ -2,6 +2,7 @@
 
 import tracemalloc
 
+import dask.array as da
 import numpy as np
 import pytest
 import reference
@@ -250,3 +251,67 @@ def test_any_number_of_centres_fills_the_vectors(k, build, rng):
     X, centers = table(rng), rng.normal(size=(k, 37))
     labels = KMeans.from_centers(centers).predict(sp.csr_array(X))
     assert_array_equal(labels, reference.nearest(X, centers))
+
+
+@pytest.mark.parametrize("lacking", [0, 0.1])
+@pytest.mark.parametrize("kind", [sp.csr_array, lambda X: da.from_array(sp.csr_array(X), 9000)])
+def test_a_column_of_timestamps_costs_no_quality_and_no_digits(algorithm, kind, lacking, rng):
+    dense = topics(rng, 20_000)
+    dense[:, 7] = 1_700_000_000_123.4 * (rng.random(20_000) >= lacking)
+    params = {"n_clusters": 8 if lacking else 4, "random_state": 0, "tol": 0}
+    model = KMeans(algorithm=algorithm, n_init=3, **params).fit(kind(dense))
+    assert model.inertia_ < 1.01 * KMeans(**params).fit(dense).inertia_
+    assert_allclose(model.inertia_, reference.inertia(dense, model.cluster_centers_), rtol=1e-9)
+    if model.converged_:
+        means = reference.means(dense, np.asarray(model.labels_), model.cluster_centers_)
+        assert_allclose(model.cluster_centers_, means, rtol=1e-15, atol=1e-12)
+
+
+def hashed(dense, d, rng):
+    """The columns, in order, spread among d."""
+    X, places = sp.csr_array(dense), np.sort(rng.choice(d, dense.shape[1], replace=False))
+    return sp.csr_array((X.data, places[X.indices], X.indptr), (len(dense), d))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_unused_columns_change_no_label_even_at_a_tie(metric, build, rng):
+    X = hashed((rng.random((500, 70)) < 0.1) * rng.choice([0.1, 0.3, 0.7], (500, 70)), 1000, rng)
+    centers = X[X.sum(axis=1) > 0][:40].toarray()
+    centers[0, rng.integers(1000, size=9)] = 0.01  # in columns that no row uses
+    model = KMeans.from_centers(centers, metric=metric)
+    assert_array_equal(model.predict(X), model.predict(X.toarray()))
+    sparse, dense = (KMeans(40, init=centers, metric=metric).fit(rows) for rows in (X, X.toarray()))
+    assert_array_equal(sparse.labels_, sparse.predict(X.toarray()))
+    assert_allclose(sparse.inertia_, dense.inertia_, rtol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("call", "tables"),
+    [
+        (lambda X: KMeans(4, random_state=0).fit(X), 1),
+        (lambda X: KMeans(4, init=X[:4]).fit(X), 3),
+        (lambda X: sweep(X, random_state=0)[4], 1),
+        (lambda X: KMeans(4, random_state=0).partial_fit(X), 4),
+    ],
+)
+def test_memory_follows_the_columns_in_use(call, tables, rng):
+    X = hashed(topics(rng, 1000), 2**20, rng)
+    tracemalloc.start()
+    model = call(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < (tables + 0.5) * model.cluster_centers_.nbytes
+    assert model.n_features_in_ == model.cluster_centers_.shape[1] == 2**20
+    assert_allclose(-model.score(X), model.inertia_)
+    assert model.distortion_ < 2.6
+
+
+def test_a_bad_value_among_unused_columns_keeps_its_place():
+    X = sp.csr_array(([1, np.nan, 2], [5, 900, 7], [0, 1, 2, 3]), (3, 1000))
+    model = KMeans.from_centers(X[[0, 2]])
+    for call in KMeans(2).fit, KMeans(2).partial_fit, model.predict, sweep:
+        with pytest.raises(ValueError, match="NaN in row 1, column 900"):
+            call(X)
+    model.cluster_centers_[1, 333] = np.nan
+    with pytest.raises(ValueError, match="NaN in row 1, column 333"):
+        model.predict(X[:1])

@@ -2,13 +2,15 @@
 
 import pickle
 import pickletools
+from concurrent.futures import ThreadPoolExecutor
 
+import dask.array as da
 import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastkm import KMeans, _stream
+from fastkm import KMeans, _stream, sweep
 
 
 def blobs(n, k=12, d=6, spread=6):
@@ -255,3 +257,41 @@ def test_a_steady_stream_needs_no_search_and_a_crowded_cluster_is_split(rng, mon
     feed(model, X[20_000:], 2000)
     assert not searches
     assert excess(feed(model, X / 8, 2000), np.vstack([X, X / 8])) < 0.05
+
+
+@pytest.mark.parametrize(
+    "start",
+    [lambda X, w: KMeans(2).fit(X, None, w), lambda X, w: sweep(X, [2], sample_weight=w)[2]],
+)
+def test_each_cluster_of_a_fit_keeps_its_own_weight(start):
+    model = pickle.loads(pickle.dumps(start([[0.0, 0], [100, 0]], [1, 999])))
+    model.partial_fit([[2.0, 0], [110, 0]])
+    assert_allclose(model.cluster_centers_, [[1, 0], [100.01, 0]])
+
+
+def test_a_cosine_fit_goes_on_to_the_direction_of_all_rows():
+    model = KMeans(1, metric="cosine").fit([[1.0, 0], [0, 1]]).partial_fit([[5.0, 0]])
+    assert_allclose(model.cluster_centers_, [[2, 1]] / np.sqrt(5))
+
+
+def test_threads_that_share_a_stream_lose_no_chunk():
+    model = KMeans(1, random_state=0)
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(model.partial_fit, [np.full((5000, 8), i) for i in range(60)]))
+    assert_allclose(model.cluster_centers_, 29.5)
+
+
+@pytest.mark.filterwarnings("ignore::fastkm.ConvergenceWarning")
+@pytest.mark.parametrize("init", ["k-means++", "random"])
+@pytest.mark.parametrize("steep", ["weights", "zero rows"])
+def test_a_sample_may_have_fewer_rows_than_clusters(algorithm, init, steep, rng):
+    X, weights, metric = rng.normal(size=(60_000, 3)), 0.5 ** np.arange(60_000.0), "euclidean"
+    if steep == "zero rows":
+        X[5:], weights, metric = 0, None, "cosine"
+    params = {"algorithm": algorithm, "init": init, "metric": metric, "max_iter": 3, "n_init": 1}
+    for model in (
+        KMeans(50, **params).partial_fit(X, sample_weight=weights),
+        KMeans(50, **params).fit(da.from_array(X, 20_000), sample_weight=weights),
+        sweep(X, [3, 50], sample_weight=weights, **params)[50],
+    ):
+        assert -model.score(X, sample_weight=weights) < 1e-3

@@ -1,5 +1,6 @@
 """The curve, the models on it, and the arguments of `sweep`."""
 
+import itertools
 import pickle
 import tracemalloc
 
@@ -29,7 +30,7 @@ def test_each_model_describes_all_rows(algorithm, n, dtype):
         assert (np.diff(model.cluster_centers_[:, 0]) >= 0).all()
         assert distortion == pytest.approx(np.average(squares.min(axis=1), weights=weights))
         np.testing.assert_array_equal(model.cluster_sizes_, np.bincount(squares.argmin(axis=1)))
-        assert not hasattr(model, "labels_")
+        np.testing.assert_array_equal(model.labels_, squares.argmin(axis=1))
 
 
 @pytest.mark.parametrize("shape", [(40, 2), (60, 400), (1500, 100), (12_000, 60)])
@@ -96,6 +97,13 @@ def test_memory_does_not_grow_with_the_number_of_k():
     assert peaks[1] < peaks[0] + 8 * len(X)
 
 
+def test_labels_of_many_rows_and_centres_are_kept_for_every_k():
+    X = noise(70_000, 6)
+    result = sweep(X, [1, 2, 40, 300], algorithm="fast", random_state=0)
+    for k in result:
+        np.testing.assert_array_equal(result[k].labels_, result[k].predict(X), strict=True)
+
+
 def test_the_input_is_unchanged():
     X, weights = noise(200, 2).round(), np.ones(200)
     X.flags.writeable = weights.flags.writeable = False
@@ -131,6 +139,10 @@ def test_looking_up_a_missing_k_says_why():
         ({"ks": [0, 1]}, ValueError, "at least 1"),
         ({"ks": [2.5]}, ValueError, "must be an integer"),
         ({"ks": [2, 31]}, ValueError, "n_samples=30"),
+        ({"ks": range(1, 10**12)}, ValueError, "at most"),
+        ({"ks": itertools.count(1)}, ValueError, "n_samples=30"),
+        ({"n_init": 10**12}, ValueError, "n_init must be at most"),
+        ({"tol": 10**5000}, ValueError, "tol must be"),
         ({"criterion": "knee"}, ValueError, "criterion must be one of"),
         ({"n_clusters": 3}, TypeError, "as ks"),
         ({"init": np.zeros((2, 2))}, ValueError, "one K only"),

@@ -49,5 +49,9 @@ def test_rough_teams_notice_a_centre_that_leaps(build, rng):
 
 @pytest.mark.parametrize(("d", "max_iter", "expected"), [(64, 300, 8), (256, 300, 12), (256, 9, 9)])
 def test_wide_rows_train_for_longer_unless_max_iter_forbids_it(rng, d, max_iter, expected):
-    model = KMeans(3, algorithm="fast", max_iter=max_iter).fit(rng.random((3000, d), np.float32))
-    assert model.n_iter_ == expected
+    model = KMeans(20, algorithm="fast", max_iter=max_iter, random_state=0)
+    assert model.fit(rng.random((9000, d), np.float32)).n_iter_ == expected
+
+
+def test_fast_reports_the_iterations_that_ran():
+    assert KMeans(3, algorithm="fast").fit(np.eye(3).repeat(50_000, axis=0)).n_iter_ == 1

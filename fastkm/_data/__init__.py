@@ -9,6 +9,8 @@ from ._partition import Partition
 from ._rows import Rows, are_counts
 from ._source import Assignment, Source
 from ._validate import as_centers, is_dask
+lazy from ._dask import DaskRows
+lazy from ._dask_partition import DaskPartition
 
 __all__ = [
     "Assignment",
@@ -32,8 +34,6 @@ def as_source(X: Any, sample_weight: Any, threads: int, metric: str = "euclidean
     """What the user passed, ready for passes. Use it in a `with` block, which explains NaN."""
     if not is_dask(X):
         return as_rows(X, sample_weight, threads, metric)
-    from ._dask import DaskRows
-
     return DaskRows(X, sample_weight, threads, _is_cosine(metric))
 
 
@@ -46,8 +46,6 @@ def assign(rows: Source, centers: Array, reused: bool = True) -> Assignment:
     """Label every row with its nearest centre, where the rows are."""
     if isinstance(rows, Rows):
         return Partition(rows, centers, reused)
-    from ._dask_partition import DaskPartition
-
     return DaskPartition(rows, centers)
 
 

@@ -4,25 +4,22 @@ Every task is a function of its arguments alone, so Dask may run it anywhere and
 times. What a `Chunk` remembers between tasks only saves work.
 """
 
-from __future__ import annotations
-
 import copy
 import re
 import weakref
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _kernels
+from .._kernels import _cpu
 from .._types import Array
 from ._local import local_rows
 from ._partition import Partition
 from ._rows import Rows, are_counts
 from ._source import Draw
 from ._sums import follow
-
-T = TypeVar("T")
 
 
 class NotFinite(ValueError):
@@ -47,21 +44,26 @@ class Share(Partition):
     def __init__(self, rows: Rows, centers: Array, anchors: Array) -> None:
         self.anchors = anchors
         self._table: Array | float = 0.0
-        self._blank = _kernels.active.Tally(rows.kernel, anchors)
+        self._blank = self._blank_tally(rows, centers)
         super().__init__(rows, centers)
 
     def reorder(self, order: Array) -> int:
         self.anchors = self.anchors[order]
-        self._blank = _kernels.active.Tally(self.rows.kernel, self.anchors)
+        self._blank = self._blank_tally(self.rows, self.centers)
         self._table = np.reshape(self._table, (len(order), -1))[order].ravel()
         return super().reorder(order)
+
+    def _blank_tally(self, rows: Rows, centers: Array) -> Any:
+        tally = _kernels.active.Tally(rows.kernel, centers)
+        tally.anchors = self.anchors
+        return tally
 
     def _start(self, task: Callable[..., Any]) -> list[Any]:
         self.tally = self._blank  # a first pass may sum the rows as it goes
         return super()._start(task)
 
     def _update_sums(self) -> None:
-        tally, self._blank = self._blank, _kernels.active.Tally(self.rows.kernel, self.anchors)
+        tally, self._blank = self._blank, self._blank_tally(self.rows, self.centers)
         follow(self.rows, self._labels, tally, len(self.centers), self.moved)
         self.changes = tally.table.copy()
         # The chunk's own sums only guide its bounds, so worn ones need not be summed afresh.
@@ -98,7 +100,9 @@ class Chunk:
     def share(self, rows: Rows, centers: Array, anchors: Array) -> Share:
         """The partition by `centers`. Labels are exact, so a new one equals one that was kept."""
         share: Share | None = self._kept.pop("share", None)
-        if share and np.array_equal([share.centers, share.anchors], [centers, anchors]):
+        if share and all(
+            map(np.array_equal, (share.centers, share.anchors), (centers, anchors), strict=False)
+        ):
             return share
         return Share(rows, centers, anchors)
 
@@ -127,12 +131,15 @@ class Chunk:
         )
 
 
-def run(task: Callable[[Chunk, Rows], T], chunk: Chunk, values: Any) -> T:
+def run[T](task: Callable[[Chunk, Rows], T], chunk: Chunk, values: Any) -> T:
     task = copy.deepcopy(task)  # arrays that came over the network may be unaligned
+    mode = _cpu.keep_denormals()
     try:
         return task(*chunk.opened(values))
     except _kernels.active.NotFinite:
         raise NotFinite from None
+    finally:
+        _cpu.restore_mode(mode)
 
 
 def start(centers: Array, anchors: Array, chunk: Chunk, rows: Rows) -> Array:
@@ -164,6 +171,14 @@ def farthest(
     result = squares, share.labels[indices], rows.take(indices)
     chunk.keep(share)
     return result
+
+
+def heaviest(centers: Array, anchors: Array, chunk: Chunk, rows: Rows) -> tuple[Array, Array]:
+    """The weight and the values of each cluster's heaviest row."""
+    share = chunk.share(rows, centers, anchors)
+    weights, indices = share.heaviest()
+    chunk.keep(share)
+    return weights, rows.take(indices)
 
 
 def inertia(centers: Array, chunk: Chunk, rows: Rows) -> float:

@@ -1,7 +1,5 @@
 """Copies values into a type and layout that the kernels read, keeping every integer digit."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -64,7 +62,14 @@ def readable(
 
 
 def copy_type(array: Array) -> np.dtype[Any]:
+    if is_small_float(array.dtype):
+        return np.dtype(np.float32)
     return np.dtype(array.dtype.char if array.dtype.char in READABLE else np.float64)
+
+
+def is_small_float(dtype: np.dtype[Any]) -> bool:
+    """Whether it is a type from ml_dtypes, such as bfloat16, whose values float32 holds."""
+    return dtype.isbuiltin == 2 and np.can_cast(dtype, np.float32)
 
 
 def by_tiles(task: Callable[[slice], None], shape: tuple[int, ...], threads: int) -> None:
@@ -88,7 +93,7 @@ def require_numbers(array: Array, origin: Origin) -> None:
         for place, value in np.ndenumerate(array):
             if type(value) is not float:
                 _require_number(value, origin, place)
-    elif kind not in "fiub":
+    elif kind not in "fiub" and not is_small_float(array.dtype):
         what = "text" if kind in "UST" else "dates or times" if kind in "mM" else "records"
         raise ValueError(f"{name} holds {what} (type {array.dtype}), not numbers.")
 
@@ -103,7 +108,7 @@ def require_exact(array: Array, origin: Origin) -> None:
     floats = np.minimum(array.astype(np.float64), math.nextafter(np.iinfo(array.dtype).max, 0))
     if len(rounded := np.argwhere(floats.astype(array.dtype) != array)):
         row, column = rounded[0]
-        raise _would_round(array[row, column], origin, (row, column))
+        raise _would_round(array[row, column], origin, (int(row), int(column)))
 
 
 def _require_number(value: Any, origin: Origin, place: tuple[int, ...]) -> None:

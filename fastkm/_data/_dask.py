@@ -1,12 +1,10 @@
 """Rows held in a Dask array. They stay where they are; each question is one round of tasks."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial, reduce
 from operator import attrgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 import dask
@@ -22,8 +20,7 @@ from ._local import local_rows, stack
 from ._rows import Rows
 from ._source import Draw, Source
 
-T = TypeVar("T")
-Task = Callable[[Chunk, Rows], T]
+type Task[T] = Callable[[Chunk, Rows], T]
 
 FAN_IN = 32  # sums that one task adds: fewer makes more tasks, more sends more to one place
 FEWEST_DRAWS = 16  # from a chunk, so that its distant rows have a chance however light it is
@@ -47,7 +44,7 @@ class DaskRows(Source):
             X = _with_known_chunks(X)
         self.array = X.rechunk({1: -1})
         self.sample_weight = sample_weight
-        self.d = self.width = X.shape[1]
+        self.d = self.n_features = self.width = X.shape[1]
         self.dtype = _validate.center_type(_validate.as_matrix(np.zeros((1, 1), X.dtype)))
         self._threads, self.unit = threads, unit
         self._get = dask.base.get_scheduler(collections=[X])
@@ -99,7 +96,7 @@ class DaskRows(Source):
         pairs = [(keys[i], values[i]) for i in used]
         return Survey(graph | dict(chunks.dask), pairs, [found[i] for i in used], head)
 
-    def each(self, task: Task[T]) -> list[T]:
+    def each[T](self, task: Task[T]) -> list[T]:
         """The task's result for each chunk, in order."""
         return self._run(dict.fromkeys(range(len(self.survey.keys)), task))
 
@@ -159,7 +156,7 @@ class DaskRows(Source):
         lazy: Array = self.array.map_blocks(task, meta=empty, **layout)
         return lazy
 
-    def _run(self, tasks: dict[int, Task[T]], fan_in: float = math.inf) -> list[T]:
+    def _run[T](self, tasks: dict[int, Task[T]], fan_in: float = math.inf) -> list[T]:
         """Run a task on each of some chunks."""
         keys = self.survey.keys
         calls = [(partial(_chunk.run, task), *keys[i]) for i, task in tasks.items()]

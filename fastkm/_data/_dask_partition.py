@@ -1,7 +1,5 @@
 """A partition of a Dask array: labels and bounds on the workers, and one tally here."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np
@@ -10,7 +8,6 @@ from .. import _kernels
 from .._types import Array
 from . import _chunk
 from ._dask import DaskRows
-from ._dense import DenseRows
 from ._source import Assignment, Source
 
 
@@ -24,7 +21,9 @@ class DaskPartition(Assignment):
         assert isinstance(rows, DaskRows)
         self.rows = rows
         self.moved = rows.n
-        self._start(centers)
+        self.centers = centers
+        self.tally = _kernels.active.Tally(rows.survey.head.kernel, centers)
+        self._sum_afresh()
 
     @property
     def labels(self) -> Array:
@@ -37,7 +36,7 @@ class DaskPartition(Assignment):
     def reorder(self, order: Array) -> int:
         changes = self.rows.add_up(partial(_chunk.reorder, self.centers, order, self._anchors))
         head, self._anchors = self.rows.survey.head, self._anchors[order]
-        self.tally = _kernels.active.Tally(head.kernel, self._anchors, self.tally, order)
+        self.tally = _kernels.active.Tally(head.kernel, self.centers, self.tally, order)
         return self._follow(self.centers[order], changes)
 
     def farthest(self, count: int) -> Array:
@@ -45,26 +44,32 @@ class DaskPartition(Assignment):
         squares, clusters, values = map(np.concatenate, zip(*found, strict=True))
         order = np.argsort(-squares, kind="stable")
         firsts = np.sort(np.unique(clusters[order], return_index=True)[1])
-        return np.asarray(values[order[firsts[:count]]])
+        chosen: Array = order.take(firsts[:count])
+        return np.asarray(values.take(chosen, axis=0))
+
+    def refresh_sums(self) -> bool:
+        found = self.rows.each(partial(_chunk.heaviest, self.centers, self._anchors))
+        weights, values = found[0]
+        for other_weights, other_values in found[1:]:
+            values = np.where((other_weights > weights)[:, None], other_values, values)
+            weights = np.maximum(weights, other_weights)
+        members = _kernels.active.Rows(values)
+        if rounded := self.tally.clear_rounded(members, np.arange(len(values))):
+            self._sum_afresh()
+        return rounded
 
     def _follow(self, centers: Array, changes: Array) -> int:
         self.centers, self.moved = centers, int(changes[-1])
         self.tally.table[:] += changes[:-1]
         if self.tally.review():
-            self._start(centers)
+            self._sum_afresh()
         return self.moved
 
-    def _start(self, centers: Array) -> None:
-        """Sum all rows about the centres or, where that loses their digits, about their means."""
-        head, kernels = self.rows.survey.head, _kernels.active
-        self.centers = self._anchors = centers
+    def _sum_afresh(self) -> None:
+        """Sum all rows about the tally's anchors, and again for as long as that moves them."""
         while True:
-            sums = self.rows.add_up(partial(_chunk.start, centers, self._anchors))[:-1]
-            self.tally = kernels.Tally(head.kernel, self._anchors)
-            self.tally.table[:] = sums
+            self._anchors = self.tally.anchors
+            start = partial(_chunk.start, self.centers, self._anchors)
+            self.tally.table[:] = self.rows.add_up(start)[:-1]
             if not self.tally.review():
                 return
-            anchors = self._anchors.astype(np.float64)
-            unscaled = kernels.Tally(DenseRows(anchors, None, 1, False).kernel, anchors)
-            unscaled.table[:] = sums
-            self._anchors = unscaled.means(anchors)[0]

@@ -1,11 +1,8 @@
 """Rows held in one array, in memory or mapped from a file."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,9 +10,7 @@ from .. import _kernels, _parallel
 from .._types import Array
 from . import _cost, _validate
 from ._rows import Rows
-
-if TYPE_CHECKING:
-    from .._kernels._baseline import Codes, Screen
+lazy from .._kernels._baseline import Codes, Screen
 
 # Below these, trying a precision costs more than a poor one does.
 FEWEST_PROBED_ROWS = 1024

@@ -1,18 +1,18 @@
 """Data frames, through narwhals: their column names, and their values as one array."""
 
-from __future__ import annotations
-
+from collections import Counter
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from importlib import import_module
+from typing import Any
 
 import numpy as np
+lazy import narwhals
+lazy from narwhals import DataFrame, Series
 
 from .._types import Array
 from . import _convert
 from ._convert import Origin
-
-if TYPE_CHECKING:
-    from narwhals import DataFrame, Series
+from ._vectors import holds_vectors, is_vector_frame
 
 COMPACT = {"Float32": "f", "Float16": "e", "UInt8": "B", "Int8": "b", "Boolean": "B"}
 # Some columns must be converted before they are copied. A larger piece makes fewer calls to the
@@ -22,11 +22,13 @@ PIECE_ROWS, PIECE_COLUMNS = 1 << 17, 32
 
 def as_frame(X: Any) -> DataFrame[Any] | None:
     """X as a narwhals data frame, or None where it is something else."""
-    if type(X) is np.ndarray or not hasattr(type(X), "columns"):
+    if type(X) is np.ndarray or not hasattr(type(X), "columns") or is_vector_frame(X):
         return None
-    import narwhals
-
-    frame = narwhals.from_native(X, pass_through=True)
+    try:
+        frame = narwhals.from_native(X, pass_through=True)
+    except narwhals.exceptions.DuplicateError:
+        ((name, _),) = Counter(getattr(X, "column_names", X.columns)).most_common(1)
+        raise ValueError(f"X has several columns named {name!r}: rename them.") from None
     if isinstance(frame, narwhals.DataFrame):
         return frame
     if isinstance(frame, narwhals.LazyFrame):
@@ -50,6 +52,19 @@ def column_names(X: Any) -> Array | None:
             f"{sorted({type(name).__name__ for name in names})}. Use X.columns.astype(str)."
         )
     return np.array(names, object) if strings else None
+
+
+def row_index(X: Any) -> Any:
+    """The index of a pandas frame or series, which cannot be changed in place; otherwise None."""
+    return X.index if type(X) is not np.ndarray and hasattr(type(X), "iloc") else None
+
+
+def index_digest(index: Any) -> Array:
+    """Two hashes of a pandas index, or such a pair itself: of its set, and of its order."""
+    if isinstance(index, np.ndarray):
+        return index
+    hashes = import_module("pandas").util.hash_pandas_object(index, index=False).to_numpy()
+    return np.array([hashes.sum(), hashes @ np.arange(len(hashes), dtype=np.uint64)])
 
 
 def check_init_names(init: Any, X: Any) -> None:
@@ -106,6 +121,11 @@ def _type_of(column: Series[Any], name: str) -> str:
     """The narrowest readable type for a column. Objects are judged later, one by one."""
     dtype = column.dtype
     kind = type(dtype).__name__
+    if not dtype.is_numeric() and holds_vectors(column.to_native()):
+        raise ValueError(
+            f"{name} holds vectors in column {column.name!r}, beside other columns: pass that "
+            "column alone, or drop it."
+        )
     if dtype.is_numeric() or kind in ("Boolean", "Object", "Unknown"):
         return COMPACT.get(kind, "d")
     what = {"String": "text", "Categorical": "categories", "Enum": "categories"}.get(kind, kind)
@@ -113,8 +133,6 @@ def _type_of(column: Series[Any], name: str) -> str:
 
 
 def _values(column: Series[Any], origin: Origin) -> Array:
-    import narwhals
-
     dtype = column.dtype
     if not dtype.is_float() and column.null_count():  # a missing float reads as NaN
         raise _missing(origin, column.is_null().to_numpy().argmax(), 0)

@@ -1,10 +1,7 @@
 """Rows assigned to centres: the state that a pass brings up to date."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,11 +10,9 @@ from .._types import Array
 from . import _cost
 from ._rows import Rows
 from ._source import Assignment
-from ._sums import start_with_sums, update_sums
+from ._sums import start_with_sums, sum_worn, update_sums
 from ._teams import felt_share, form_teams
-
-if TYPE_CHECKING:
-    from .._kernels._baseline import Bounds, Counts, Screen, Teams
+lazy from .._kernels._baseline import Bounds, Counts, Screen, Teams
 
 SETTLED = 0.35  # share of rows moved by a pass, below which teams would stay together
 SCATTERED = 2.0  # moves per row after which teams are formed anew
@@ -122,16 +117,26 @@ class Partition(Assignment):
 
     def outliers(self, count: int) -> tuple[Array, Array]:
         """The squared distances and indices of those rows."""
-        rows = self.rows
-        task = partial(self._labels.farthest, self._present_screen())
-        squares, indices = map(
-            np.array, zip(*rows.split(task, _cost.exact(rows.width)), strict=True)
-        )
-        indices = np.take_along_axis(indices, squares.argmax(axis=0)[None], axis=0)[0]
-        squares = squares.max(axis=0)
+        squares, indices = self._greatest(self._present_screen(), _cost.exact(self.rows.width))
         order = np.lexsort((indices, -squares))[:count]
-        order = order[squares[order] > 0]
+        order = order[squares[order] > self.rows.resolution]
         return squares[order], indices[order]
+
+    def heaviest(self) -> tuple[Array, Array]:
+        """The weight and the index of each cluster's heaviest row."""
+        return self._greatest(None, 1)
+
+    def refresh_sums(self) -> bool:
+        if rounded := self.tally.clear_rounded(self.rows.kernel, self.heaviest()[1]):
+            sum_worn(self.rows, self._labels, self.tally, len(self.centers))
+        return rounded
+
+    def _greatest(self, screen: Screen | None, row_cycles: float) -> tuple[Array, Array]:
+        task = partial(self._labels.greatest, len(self.centers), screen)
+        if len(parts := self.rows.split(task, row_cycles)) == 1:
+            return parts[0]
+        keys, indices = map(np.array, zip(*parts, strict=True))
+        return keys.max(axis=0), indices[keys.argmax(axis=0), np.arange(len(self.centers))]
 
     def keep_some(self, odds: Array, per_square: float, seed: int) -> tuple[Array, Array]:
         """Rows drawn by weight times ``odds[label] + per_square * D²``, and their new weights."""

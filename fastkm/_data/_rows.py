@@ -1,11 +1,9 @@
 """What the algorithms ask of rows on this machine, however they are stored."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -13,11 +11,8 @@ from .. import _kernels, _parallel
 from .._types import Array, Luck
 from . import _cost
 from ._source import Draw, Source
-
-if TYPE_CHECKING:
-    from .._kernels._baseline import Codes, Screen
-
-T = TypeVar("T")
+lazy from .._kernels import _baseline
+lazy from .._kernels._baseline import Codes, Screen
 
 
 def are_counts(weights: Array) -> bool:
@@ -28,6 +23,7 @@ def are_counts(weights: Array) -> bool:
 class Rows(Source):
     """Rows that the kernels can read, so any of them can be looked up."""
 
+    n_features = 0
     sparse = False
     on_disk = False  # then passes go through the rows in order, and keep no copy of them
     rough = False  # see `roughly`
@@ -38,11 +34,16 @@ class Rows(Source):
         self._threads = threads
         self.unit = unit
         self.n, self.d = array.shape
+        self.n_features = self.n_features or self.d
         self.dtype = np.float64 if array.dtype.itemsize == 8 else np.float32
-        source = self._source()
-        self.factors = self._unit_factors(source) if unit else None
-        spread = partial(_parallel.split, threads=threads)
-        self.kernel = _kernels.active.Rows(source, self.weights, self.factors, spread)
+        self._table = self._source()
+        self.factors = self._unit_factors(self._table) if unit else None
+
+    @cached_property
+    def kernel(self) -> _baseline.Rows:
+        """Made on first use, since it takes time for each column and these may yet be narrowed."""
+        spread = partial(_parallel.split, threads=self._threads)
+        return _kernels.active.Rows(self._table, self.weights, self.factors, spread)
 
     @abstractmethod
     def like(self, array: Any, weights: Array | None = None) -> Rows:
@@ -104,7 +105,7 @@ class Rows(Source):
     def drawn(self, draw: Draw, size: int, rng: Luck) -> Rows:
         return draw(self, size, rng)
 
-    def split(
+    def split[T](
         self,
         task: Callable[[int, int], T],
         row_cycles: float,
@@ -124,7 +125,7 @@ class Rows(Source):
     def draw(self, count: int, rng: Luck) -> Array:
         """Indices of rows, by weight, and without repeats while there are enough."""
         if self.weights is None:
-            return rng.numpy.choice(self.n, count, replace=False)
+            return np.resize(rng.numpy.choice(self.n, min(count, self.n), replace=False), count)
         odds = self.weights / self.weights.sum()
         distinct = min(count, int(np.count_nonzero(odds)))
         return np.resize(rng.numpy.choice(self.n, distinct, replace=False, p=odds), count)
@@ -158,7 +159,9 @@ class Rows(Source):
     def _unit_factors(self, source: Any) -> Array:
         """What scales each row to length one. A zero row has no direction, so it gets no weight."""
         factors = np.empty(self.n)
-        self.split(partial(_kernels.active.unit_factors, source, factors), _cost.exact(self.width))
+        with self:
+            task = partial(_kernels.active.unit_factors, source, factors)
+            self.split(task, _cost.exact(self.width))
         if factors.max() == np.inf:
             raise ValueError(f"X is too small to scale in row {factors.argmax()}: rescale it.")
         if not factors.all():

@@ -1,23 +1,32 @@
 """What the algorithms ask of rows, wherever they are: a pass, and a sample."""
 
-from __future__ import annotations
-
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from collections.abc import Callable, Iterable
+from typing import Any, Self
 
 import numpy as np
 
 from .. import _kernels, _parallel
+from .._kernels import _cpu
+from .._threads import default_threads
 from .._types import Array, Luck
 from . import _validate
+lazy from .._kernels._baseline import Tally
+lazy from ._rows import Rows
 
-if TYPE_CHECKING:
-    from .._kernels._baseline import Tally
-    from ._rows import Rows
+GATHER_CYCLES = 12  # a value, from beyond the cache
 
-Draw: TypeAlias = "Callable[[Rows, int, Luck], Rows]"
+type Draw = Callable[[Rows, int, Luck], Rows]
+
+
+def widened(centers: Array, columns: Array | None, n_features: int) -> Array:
+    """Centres in `columns`, with zeros in the others."""
+    if columns is None:
+        return centers
+    wide = np.zeros((len(centers), n_features), centers.dtype)
+    wide[:, columns] = centers
+    return wide
 
 
 class Assignment(ABC):
@@ -42,16 +51,24 @@ class Assignment(ABC):
     @abstractmethod
     def farthest(self, count: int) -> Array: ...
 
+    @abstractmethod
+    def refresh_sums(self) -> bool:
+        """Sum afresh where rounding could show in a mean, as -1e-17 for 0; return if anywhere."""
+
     @property
     def inertia(self) -> float:
-        inertia = self.tally.inertia(self.centers)
-        return self.rows.inertia(self.centers) if inertia is None else inertia
+        return self.tally.inertia(self.centers)
+
+    def exact_means(self, dtype: Any = None) -> Array:
+        """Means that are fit to be returned. This may sum rows afresh."""
+        self.refresh_sums()
+        return self.tally.means(np.asarray(self.centers, dtype))
 
     @property
     def variance(self) -> float:
         """The mean over columns of the rows' weighted variance."""
         if self._variance is None:
-            self._variance = self.tally.variance(self.inertia)
+            self._variance = self.tally.variance() / self.rows.n_features
         return self._variance
 
 
@@ -63,15 +80,25 @@ class Source(ABC):
 
     n: int
     d: int
+    n_features: int  # more than d, after `narrowed`
     dtype: type[np.floating[Any]]  # of centres
     width: int  # dense columns that would cost as much as a typical row
     unit: bool
+    columns: Array | None = None  # that are left after `narrowed`
     _threads: int
 
     @property
     def threads(self) -> int:
-        self._threads = self._threads or _parallel.default_threads()
+        self._threads = self._threads or default_threads()
         return self._threads
+
+    @property
+    def resolution(self) -> float:
+        """The squared distance up to which rounding may part a direction from its centre.
+
+        Running sums keep some 40 bits, and float32 centres 23.
+        """
+        return 0 if not self.unit else 2.0**-80 if self.dtype is np.float64 else 2.0**-44
 
     @property
     @abstractmethod
@@ -119,11 +146,35 @@ class Source(ABC):
         """The error for a value that is not finite or too large."""
 
     def __enter__(self) -> Self:
+        self._float_mode = _cpu.keep_denormals()
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        _cpu.restore_mode(self._float_mode)
         if kind is _kernels.active.NotFinite:
             raise self._explain() from None
+
+    def narrowed(self, *centers: Array, also: Iterable[Array] = ()) -> Self:
+        """Sparse rows less the columns that neither they nor `centers` use, if those are most.
+
+        `also` holds the numbers of columns to keep.
+        """
+        return self
+
+    def narrow(self, centers: Array) -> Array:
+        """Centres in these rows' columns."""
+        if (columns := self.columns) is None:
+            return centers
+        narrow = np.empty((len(centers), self.d), centers.dtype)
+
+        def gather(start: int, stop: int) -> None:
+            centers[start:stop].take(columns, 1, narrow[start:stop], "clip")
+
+        _parallel.split(gather, len(centers), narrow.size * GATHER_CYCLES, self.threads, step=1)
+        return narrow
+
+    def widen(self, centers: Array) -> Array:
+        return widened(centers, self.columns, self.n_features)
 
     def require(self, k: int) -> None:
         """Refuse rows that cannot make k clusters."""

@@ -1,10 +1,9 @@
 """Rows held in a SciPy sparse array or matrix, which is never made dense."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,9 +13,7 @@ from . import _convert, _cost, _validate
 from ._dense import DenseRows
 from ._rows import Rows
 from ._validate import is_sparse
-
-if TYPE_CHECKING:
-    from .._kernels._baseline import Screen
+lazy from .._kernels._baseline import Screen
 
 MOST_COLUMNS = 2**31 - 1
 SCATTER_COST = 4  # a stored value costs about as much as this many dense ones
@@ -58,6 +55,50 @@ class SparseRows(Rows):
         kind = SparseRows if is_sparse(array) else DenseRows
         return kind(array, weights, self.threads, self.unit)
 
+    def narrowed(self, *centers: Array, also: Iterable[Array] = ()) -> Self:
+        if self.columns is not None or any(table.shape[1] != self.d for table in centers):
+            return self
+        csr, used = self.array, np.zeros(self.d, bool)
+
+        def mark(start: int, stop: int) -> None:
+            used[csr.indices[start:stop]] = True
+
+        def listed(start: int, stop: int) -> Array:
+            for table in tables:
+                _kernels.active.mark_nonzero(table, used, start, stop)
+            return start + used[start:stop].nonzero()[0]
+
+        used[:2] = True  # a plot needs two
+        for kept in also:
+            used[kept] = True
+        _parallel.split(mark, csr.nnz, csr.nnz * SCATTER_COST, self.threads)
+        if csr.nnz > self.d / 2 < np.count_nonzero(used):
+            return self
+        tables = [table.astype(_validate.center_type(table), copy=False) for table in centers]
+        cycles = self.d + sum(table.size for table in tables) / 4
+        columns = np.concatenate(_parallel.split(listed, self.d, cycles, self.threads), dtype="i")
+        return self if len(columns) > self.d / 2 else self.restricted_to(columns)
+
+    def restricted_to(self, columns: Array) -> Self:
+        """These rows in `columns`, which must hold all their values."""
+
+        def renumber(start: int, stop: int) -> None:
+            indices[start:stop] = numbers[csr.indices[start:stop]]
+
+        csr = self.array
+        if csr.nnz < len(columns):
+            indices = columns.searchsorted(csr.indices).astype(np.int32)
+        else:
+            numbers, indices = np.empty(self.d, np.int32), np.empty(csr.nnz, np.int32)
+            numbers[columns] = np.arange(len(columns))
+            _parallel.split(renumber, csr.nnz, csr.nnz * SCATTER_COST, self.threads)
+        narrow = copy.copy(self)
+        narrow.array = type(csr)((csr.data, indices, csr.indptr), shape=(self.n, len(columns)))
+        narrow.d, narrow.columns = len(columns), columns
+        narrow._table = narrow._source()
+        vars(narrow).pop("kernel", None)
+        return narrow
+
     def read_only(self) -> Any:
         return self.array.copy()
 
@@ -71,7 +112,7 @@ class SparseRows(Rows):
         csr = self.array
         self.width = SCATTER_COST * csr.nnz // self.n + 1
         columns = np.ascontiguousarray(csr.indices, np.int32)
-        return csr.data, columns, np.ascontiguousarray(csr.indptr, np.int64), self.d
+        return csr.data, columns, np.ascontiguousarray(csr.indptr, np.int64), self.d, self.columns
 
     def gather(self, indices: Array) -> Any:
         return self.array[indices]
@@ -81,7 +122,9 @@ class SparseRows(Rows):
 
     def _explain(self) -> ValueError:
         entry = np.abs(self.array.data).argmax()
-        value, place = self.array.data[entry], _convert.Origin("X", csr=self.array).place(entry, 0)
+        names = None if self.columns is None else self.columns.tolist()
+        value = self.array.data[entry]
+        place = _convert.Origin("X", names, csr=self.array).place(entry, 0)
         what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else "too large a value"
         return ValueError(f"X contains {what} in {place}.")
 

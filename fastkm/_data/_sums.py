@@ -1,10 +1,7 @@
 """Keeps a tally in line with the labels, in an order that the thread count cannot change."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -12,11 +9,8 @@ from .. import _parallel
 from .._types import Array
 from . import _cost
 from ._rows import Rows
+lazy from .._kernels._baseline import Labels, Tally
 
-if TYPE_CHECKING:
-    from .._kernels._baseline import Labels, Tally
-
-T = TypeVar("T")
 Stripes = tuple[tuple[int, int], ...]
 
 MOVES_PER_STRIPE = 64  # for each cluster: fewer spreads sums over more threads, and merges more
@@ -29,11 +23,15 @@ CACHED_VALUES = _cost.CACHE_BYTES // 4
 def update_sums(rows: Rows, labels: Labels, tally: Tally, k: int, moved: int) -> None:
     """Add the rows that moved, then sum afresh the clusters that this has worn."""
     follow(rows, labels, tally, k, moved)
-    while tally.review():
-        follow(rows, labels, tally, k, sum(rows.split(partial(labels.mark_worn, tally), 1)))
+    if tally.review():
+        sum_worn(rows, labels, tally, k)
 
 
-def start_with_sums(
+def sum_worn(rows: Rows, labels: Labels, tally: Tally, k: int) -> None:
+    update_sums(rows, labels, tally, k, sum(rows.split(partial(labels.mark_worn, tally), 1)))
+
+
+def start_with_sums[T](
     rows: Rows, start: Callable[..., T], tally: Tally, k: int, row_cycles: float
 ) -> list[T]:
     """Run a first pass, which also sums the rows if there are stripes enough for the threads.

@@ -1,19 +1,14 @@
 """Sorts rows into teams of neighbours, which can rule out most centres together."""
 
-from __future__ import annotations
-
 import math
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .. import _kernels, _parallel
 from .._types import Array
 from ._rows import Rows
-
-if TYPE_CHECKING:
-    from .._kernels._baseline import Labels, Tally, Teams
+lazy from .._kernels._baseline import Labels, Tally, Teams
 
 CLUSTERS_PER_DISTRICT = 16  # a team that spans clusters should span near ones
 TEAMS_PER_CLUSTER = 8  # in a stripe of rows: fewer keeps it in cache, more keeps teams pure

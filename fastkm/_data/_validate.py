@@ -1,7 +1,5 @@
 """Turns what users pass into arrays that the kernels read, or says what is wrong with it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -10,6 +8,7 @@ from .. import _kernels
 from .._types import Array
 from . import _convert, _frames
 from ._convert import Origin
+from ._vectors import as_vectors
 
 LARGEST_VALUE = 1e150  # squares, and sums of very many, stay finite in float64
 LARGEST_SINGLE = (2 - 2**-23) * 2.0**127  # all of float32: rasters mark missing cells with its ends
@@ -33,8 +32,10 @@ def as_matrix(X: Any, name: str = "X", threads: int = 1) -> Array:
 
     NaN and infinity are left for the first pass to meet: see `explain_not_finite`.
     """
-    if type(X) in (np.ndarray, np.memmap):
+    if type(X) in (np.ndarray, np.memmap) and X.ndim == 2:
         array: Array = X
+    elif (vectors := as_vectors(X, name)) is not None:
+        return as_matrix(vectors, name, threads)
     elif (frame := _frames.as_frame(X)) is not None:
         require_table(frame.shape, name)
         return _frames.to_matrix(frame, name, threads)
@@ -60,13 +61,18 @@ def as_matrix(X: Any, name: str = "X", threads: int = 1) -> Array:
     return _convert.readable(array, Origin(name), threads)
 
 
-def as_centers(centers: Any, name: str, dtype: Any = None) -> Array:
-    """A finite, contiguous float copy."""
-    array = as_matrix(centers.toarray() if is_sparse(centers) else centers, name)
+def as_dense(centers: Any, name: str) -> Array:
+    return as_matrix(centers.toarray() if is_sparse(centers) else centers, name)
+
+
+def as_centers(centers: Any, name: str, dtype: Any = None, part: Array | None = None) -> Array:
+    """A finite, contiguous float copy: of `part` alone, if all other columns are zero."""
+    whole = as_dense(centers, name)
+    array = whole if part is None else part
     dtype = dtype or center_type(array)
     largest = LARGEST_VALUE if dtype is np.float64 else LARGEST_SINGLE
     if not _kernels.active.magnitude(array) <= largest:
-        raise explain_not_finite(array, name)
+        raise explain_not_finite(whole, name)
     return np.array(array, dtype, order="C")
 
 
@@ -123,8 +129,8 @@ def explain_not_finite(array: Array, name: str = "X") -> ValueError:
 
 def check_spread(parts: list[Array], weight: float, what: str = "X's rows") -> None:
     """Refuse rows that differ, but by so little that their weighted squared distances underflow."""
-    ends = np.array([end(part, axis=0) for part in parts for end in (np.min, np.max)], np.float64)
-    spread = np.ptp(ends, axis=0).max()
+    ends: list[Any] = [end for part in parts for end in (part.min(axis=0), part.max(axis=0))]
+    spread = np.ptp(np.array(ends, np.float64), axis=0).max()
     if 0 < spread < (SMALLEST_SQUARE / weight) ** 0.5:
         raise ValueError(f"{what} differ by {spread:.3g}, too little to square: rescale them.")
 
@@ -140,6 +146,8 @@ def _unmasked(values: Any, name: str) -> Array:
     if np.any(mask):
         place = ", column ".join(map(str, np.argwhere(mask)[0]))
         raise ValueError(f"{name} has a masked entry in row {place}.")
+    if type(values).__module__ == "torch" and "bfloat16" in str(values.dtype):
+        values = values.float()  # NumPy cannot ask a tensor for this type
     try:
         return np.asarray(values)
     except ValueError as error:

@@ -6,6 +6,13 @@ cdef extern from "cpu.hpp":
     bint has_avx512()
     bint has_avx512_vnni()
     bint has_dotprod()
+    bint flushes_denormals()
+
+    ctypedef struct fenv_t:
+        pass
+    const fenv_t* FE_DFL_ENV
+    int fegetenv(fenv_t*)
+    int fesetenv(const fenv_t*)
 
 
 def runnable_builds():
@@ -19,3 +26,19 @@ def runnable_builds():
         "baseline": True,
     }
     return [name for name in runs if runs[name]]
+
+
+def keep_denormals():
+    """Stop this thread from reading tiny floats as zero. If it did, return its mode."""
+    cdef fenv_t mode
+    if not flushes_denormals():
+        return None
+    fegetenv(&mode)
+    fesetenv(FE_DFL_ENV)
+    return (<char*>&mode)[:sizeof(mode)]
+
+
+def restore_mode(bytes saved):
+    """Undo `keep_denormals`."""
+    if saved is not None:
+        fesetenv(<fenv_t*><char*>saved)

@@ -1,10 +1,8 @@
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import NDArray
 
-_Floats: TypeAlias = NDArray[np.float64]
-_Indices: TypeAlias = NDArray[np.int64]
+type _Floats = NDArray[np.float64]
+type _Indices = NDArray[np.int64]
 
 def penalized_cuts(gaps: _Floats, weights: _Floats, penalty: float, best: _Floats) -> _Indices: ...
 def total_cost(gaps: _Floats, weights: _Floats, cuts: _Indices) -> float: ...

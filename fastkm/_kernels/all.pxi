@@ -7,8 +7,8 @@ from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, frexp, ldexp, pow, rint, sqrt
 from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memcmp, memcpy, memmove, memset
-from libcpp.algorithm cimport make_heap, pop_heap, push_heap, sort
+from libc.string cimport memchr, memcmp, memcpy, memmove, memset
+from libcpp.algorithm cimport binary_search, make_heap, pop_heap, push_heap, sort
 from libcpp.atomic cimport atomic
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector

@@ -1,28 +1,35 @@
 // Processor features. Each is false where setup.py makes no build that needs it.
 #pragma once
+#include <cfenv>
 
 #if defined(__GNUC__) && defined(__x86_64__)
 #include <cpuid.h>
 #define HAS(feature) __builtin_cpu_supports(feature)
-static bool cpuid_bit(int leaf, int subleaf, int word, int bit) {  // where older compilers lack a name
+static inline bool cpuid_bit(int leaf, int subleaf, int word, int bit) {  // where older compilers lack a name
     unsigned r[4];
     return __get_cpuid_count(leaf, subleaf, r, r + 1, r + 2, r + 3) && r[word] >> bit & 1;
 }
 #else
 #define HAS(feature) false
-static bool cpuid_bit(int, int, int, int) { return false; }
+static inline bool cpuid_bit(int, int, int, int) { return false; }
 #endif
-static bool has_f16c() { return cpuid_bit(1, 0, 2, 29); }
-static bool has_avx_vnni() { return cpuid_bit(7, 1, 0, 4); }
-static bool has_avx2() { return HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2") && has_f16c(); }
-static bool has_avx512() {
+static inline bool has_f16c() { return cpuid_bit(1, 0, 2, 29); }
+static inline bool has_avx_vnni() { return cpuid_bit(7, 1, 0, 4); }
+static inline bool has_avx2() { return HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2") && has_f16c(); }
+static inline bool has_avx512() {
     return has_avx2() && HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl");
 }
-static bool has_avx512_vnni() { return HAS("avx512vnni"); }
+static inline bool has_avx512_vnni() { return HAS("avx512vnni"); }
 
 #if defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
-static bool has_dotprod() { return getauxval(AT_HWCAP) & HWCAP_ASIMDDP; }
+static inline bool has_dotprod() { return getauxval(AT_HWCAP) & HWCAP_ASIMDDP; }
 #else
-static bool has_dotprod() { return false; }  // Apple's baseline has it already
+static inline bool has_dotprod() { return false; }  // Apple's baseline has it already
 #endif
+
+// Libraries built with -ffast-math switch this on for the thread that loads them.
+static inline bool flushes_denormals() {
+    volatile float smallest = 0x1p-149f;
+    return !(smallest > 0);
+}

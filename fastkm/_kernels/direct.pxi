@@ -7,6 +7,9 @@ cdef enum:
     CACHED_BYTES = 3 << 18  # of centres, that a core's cache is likely to keep
     BATCH = 4  # centres measured at once
 
+cdef extern from "cpu.hpp":
+    bint flushes_denormals()
+
 cdef size_t resume = 0  # the centres read last are still in cache, so the next row starts with them
 
 
@@ -83,7 +86,7 @@ def label_small(array, centers):
     cdef Py_ssize_t i
     if not (cnp.PyArray_CheckExact(array) and cnp.PyArray_CheckExact(centers)):
         return None
-    if not (view_matrix(array, &x) and view_matrix(centers, &c)):
+    if not (view_matrix(array, &x) and view_matrix(centers, &c)) or flushes_denormals():
         return None
     if x.n == 0 or c.n == 0 or not 0 < x.d == c.d <= MOST_BYTE_COLUMNS:
         return None

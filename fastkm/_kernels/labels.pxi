@@ -164,17 +164,24 @@ cdef class Labels(Arena):
             if low <= self.label[i] < high:
                 add_row(sums, self.label[i], x, i, coming, weight, 1)
 
-    def farthest(self, Screen screen, Py_ssize_t start, Py_ssize_t stop):
-        """Each cluster's first farthest row of positive weight in a range: (squares, rows)."""
-        squares, rows = np.zeros(screen.s.centers.n), np.zeros(screen.s.centers.n, np.int64)
-        cdef double* most = <double*>address(squares)
-        cdef int64_t* where = <int64_t*>address(rows)
-        cdef Py_ssize_t i, k
-        cdef double square
+    def greatest(self, Py_ssize_t n_clusters, Screen screen, Py_ssize_t start, Py_ssize_t stop):
+        """Each cluster's first farthest row in a range or, without a screen, its first heaviest.
+
+        Return their squared distances or weights, and their indices. Weightless rows do not count.
+        """
+        keys, rows = empty(n_clusters), empty(n_clusters, cnp.NPY_INTP)
+        cdef double* most = <double*>memset(address(keys), 0, n_clusters * sizeof(double))
+        cdef Py_ssize_t* where = <Py_ssize_t*>memset(address(rows), 0, n_clusters * sizeof(size_t))
+        cdef bint by_weight = screen is None
+        cdef Py_ssize_t i, k, found = 0
+        cdef double key
         with nogil:
             for i in range(start, stop):
-                k = self.label[i]
-                square = distance(&screen.s, i, k)
-                if square > most[k] and weight_of(&self.rows.data, i) > 0:
-                    most[k], where[k] = square, i
-        return squares, rows
+                k, key = self.label[i], weight_of(&self.rows.data, i)
+                if key > 0 and not by_weight:
+                    key = distance(&screen.s, i, k)
+                if key > most[k]:
+                    most[k], where[k], found = key, i, found + 1
+                    if found == n_clusters and by_weight and self.rows.data.weights == NULL:
+                        break
+        return keys, rows

@@ -6,6 +6,7 @@ cdef enum Kind:
     FLOAT16 = cnp.NPY_FLOAT16
     UINT8 = cnp.NPY_UBYTE
     INT8 = cnp.NPY_BYTE
+    BFLOAT16 = 256  # from ml_dtypes, whose types get numbers from here on at import
 
 cdef enum:
     PARTS = 8  # partial sums in the formula
@@ -20,6 +21,11 @@ cdef struct Entries:  # one row's values, with their columns unless it is dense
     double factor
     bint single
 
+cdef struct Point:  # to take from sparse rows: its dense values, and the columns of those not zero
+    const double* values
+    const int32_t* columns
+    Py_ssize_t count
+
 cdef struct Matrix:
     const char* data
     const char* limit  # a whole vector can be read from any address up to here
@@ -31,6 +37,7 @@ cdef struct Matrix:
     const double* factors  # where not NULL, each row is multiplied by its factor
     const int64_t* starts  # where not NULL, the rows are compressed, as in CSR
     const int32_t* columns
+    const int32_t* names  # where not NULL, each column's number in the table that it was cut from
     Entries* compact  # where not NULL, the nonzeros of those dense rows that have few
 
 cdef float FLOAT_RAMP[16]
@@ -45,7 +52,11 @@ cdef bint view_matrix(values, Matrix* m) noexcept:
         return False
     cdef cnp.ndarray array = <cnp.ndarray>values
     cdef int kind = cnp.PyArray_TYPE(array)
-    if cnp.PyArray_NDIM(array) != 2 or kind not in (FLOAT64, FLOAT32, FLOAT16, UINT8, INT8):
+    if kind >= BFLOAT16 and values.dtype.type.__name__ == "bfloat16":
+        kind = BFLOAT16
+    elif kind not in (FLOAT64, FLOAT32, FLOAT16, UINT8, INT8):
+        return False
+    if cnp.PyArray_NDIM(array) != 2:
         return False
     m.kind, m.itemsize = <Kind>kind, cnp.PyArray_ITEMSIZE(array)
     m.n, m.d = cnp.PyArray_DIM(array, 0), cnp.PyArray_DIM(array, 1)
@@ -67,14 +78,15 @@ def lies_readable(array):
 
 
 cdef Matrix matrix_of(array) except *:
-    """A dense array, or sparse rows as (values, int32 columns, int64 starts, width)."""
+    """A dense array, or sparse rows as (values, int32 columns, int64 starts, width, names)."""
     cdef Matrix m
     if type(array) is tuple:
-        values, columns, starts, width = array
+        values, columns, starts, width, names = array
         memset(&m, 0, sizeof(m))
         m.data, m.itemsize = <char*>address(values), values.itemsize
         m.n, m.d = len(starts) - 1, width
         m.columns, m.starts = <int32_t*>address(columns), <int64_t*>address(starts)
+        m.names = <int32_t*>(NULL if names is None else address(names))
         m.kind = FLOAT32 if m.itemsize == 4 else FLOAT64
     elif not view_matrix(array, &m):
         raise TypeError("The kernels cannot read this array as it lies.")
@@ -123,6 +135,8 @@ cdef inline Vector[float] widen(Kind kind, const char* p) noexcept nogil:
         return load(<float*>p)
     if kind == UINT8:
         return load_unsigned(<uint8_t*>p)
+    if kind == BFLOAT16:
+        return load_bfloats(<uint16_t*>p)
     return load_halves(<uint16_t*>p) if kind == FLOAT16 else load_signed(<signed char*>p)
 
 

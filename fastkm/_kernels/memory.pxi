@@ -70,7 +70,11 @@ cdef class Arena:
         return self.room - size
 
     cdef void* zeros(self, Py_ssize_t size) except NULL:
-        return memset(self.take(size), 0, size + LINE)
+        if size < LARGE:
+            return memset(self.take(size), 0, size + LINE)
+        array = np.zeros(size + 2 * LINE, np.uint8)  # pages that are never written cost nothing
+        self.arrays = [self.arrays, array]
+        return <void*>round_up(<size_t>address(array), LINE)
 
     def __dealloc__(self):
         cdef void* start

@@ -5,10 +5,14 @@ cdef enum:
     SHARED_VALUES = 1 << 16  # fewer coordinates than this are not worth a call to `spread`
     ORIGIN_ROWS = 243  # at most; more would centre the rows only a little better
 
+# A value's square over a squared distance between rows, from which sparse rows are centred on it.
+cdef double FAR_FROM_ZERO = 1e6
+
 cdef struct Data:
     Matrix x
     const double* weights  # NULL where all are one
     double* origin
+    Point sparse_origin
     Py_ssize_t longest  # the most values in a sparse row
     float* short_origin  # the same values, where the rows fit float32
 
@@ -105,6 +109,7 @@ cdef class Rows(Arena):
         if data.x.starts != NULL:
             for j in range(data.x.n):
                 data.longest = max(data.longest, data.x.starts[j + 1] - data.x.starts[j])
+            self.centre_sparse_rows()
             return
         if data.x.n * data.x.stride <= FEW_BYTES:
             pad(&data.x, self)
@@ -119,6 +124,23 @@ cdef class Rows(Arena):
             data.short_origin = <float*>self.zeros(padded(&data.x) * sizeof(float))
             for j in range(data.x.d):
                 data.short_origin[j] = <float>data.origin[j]
+
+    cdef centre_sparse_rows(self):
+        """The origin is zero, but for large values that two of three rows share: timestamps."""
+        cdef Data* data = &self.data
+        cdef Py_ssize_t p, row = 0, count = 0, third = data.x.n // 3
+        cdef double square, least = INFINITY
+        cdef int32_t* columns = <int32_t*>self.take(data.longest * sizeof(int32_t))
+        for p in range(3 if third else 0):
+            square = exact(&data.x, p * third, &data.x, (p + 1) % 3 * third)
+            if square < least:
+                row, least = p * third, square
+        cdef Entries x = entries_of(&data.x, row)
+        for p in range(x.count):
+            if value_at(&x, p) ** 2 > FAR_FROM_ZERO * least:
+                columns[count], data.origin[x.columns[p]] = x.columns[p], value_at(&x, p)
+                count += 1
+        data.sparse_origin = Point(data.origin, columns, count)
 
     def centers_at(self, indices):
         """Some rows as centres: dense, times their factors, and in the centres' type."""

@@ -7,6 +7,15 @@ cdef enum:
 cdef double SMALLEST_CHORD = 2.0 ** -8
 
 
+cdef inline int require_single(double distance) except -1 nogil:
+    if distance > FLT_MAX:
+        with gil:
+            raise ValueError(
+                f"A distance of {distance:.3g} is too large for float32: convert X to float64."
+            )
+    return 0
+
+
 cdef inline Vector[float] read_scaled(const Matrix* x, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
     if x.factors == NULL:
         return read_floats(x, i, j)
@@ -56,6 +65,8 @@ cdef inline int take_roots(
             odd &= odd - 1
             redone = exact(x, i, centers, j)
             require_finite(redone < INFINITY)
+            if floating is float:
+                require_single(sqrt(redone))
             squares[j] = <floating>sqrt(redone)
         k += lanes
     memcpy(out, squares, centers.n * sizeof(floating))

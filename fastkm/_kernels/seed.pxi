@@ -41,15 +41,15 @@ cdef class Seeds(Potential):
             self.share(task, self.n, scored, k / <double>(k + self.count))
         self.count += k
 
-    def extend(self, Py_ssize_t k, Py_ssize_t trials, Luck luck):
-        """The indices of the first k centres. They repeat once no distinct row is left."""
+    def extend(self, Py_ssize_t k, Py_ssize_t trials, Luck luck, double negligible):
+        """The indices of the first k centres. They repeat once the inertia is `negligible`."""
         indices = empty(k, cnp.NPY_INTP)
         cdef Py_ssize_t* out = <Py_ssize_t*>address(indices)
         cdef Py_ssize_t p, size, found = 1
         out[0] = self.draw_by_weight(luck.seed())
         while found < k or self.count == 0:  # the first pass also refuses what is not finite
             self.add(self.rows.copy_of(out + self.count, found - self.count))
-            if self.mass() == 0 or found == k:
+            if self.mass() <= negligible or found == k:
                 break
             size = min(k - found, 1 + <Py_ssize_t>(GROWTH * found), <Py_ssize_t>LARGEST_BATCH)
             size = min(size, 1 + MOST_CANDIDATES // trials)

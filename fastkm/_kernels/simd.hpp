@@ -108,13 +108,20 @@ GENERIC Doubles low_doubles(Vector<T> a) { EACH(Doubles, a.v[i]); }
 GENERIC Floats narrow(Vector<T> a, Vector<T> b) {
     EACH(Floats, float(i < a.lanes ? a.v[i] : b.v[i - a.lanes]));
 }
-GENERIC Floats load_halves(const T* p) {
-    Ints bits;
+GENERIC Floats load_halves(const T* p) {  // with no denormal float, which a processor may flush
+    Ints bits, sign, small;
     for (int i = 0; i < bits.lanes; i++) {
-        uint32_t size = p[i] & 0x7fffu, top = size >= 0x7c00u ? 0x7f800000u : 0;
-        bits.v[i] = int32_t(uint32_t(p[i] >> 15) << 31 | size << 13 | top);
+        uint32_t size = small.v[i] = p[i] & 0x7fffu;
+        bits.v[i] = int32_t((size << 13) + ((size >= 0x7c00u ? 224u : 112u) << 23));
+        sign.v[i] = 1 - (p[i] >> 15) * 2;
     }
-    return load((const float*)&bits) * broadcast(0x1p112f);
+    Floats size = to_floats(small), normal = load((const float*)&bits);
+    return to_floats(sign) * if_less(size, broadcast(1024.f), size * broadcast(0x1p-24f), normal);
+}
+OP Floats load_bfloats(const uint16_t* p) {
+    Ints bits;
+    for (int i = 0; i < bits.lanes; i++) bits.v[i] = int32_t(uint32_t(p[i]) << 16);
+    return load((const float*)&bits);
 }
 GENERIC void store_low_bytes(uint8_t* p, Vector<T> a) {
     Ints bits = load((const int32_t*)&a);

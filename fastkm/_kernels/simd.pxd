@@ -52,6 +52,7 @@ cdef extern from "simd.hpp" nogil:
     Vector[float] load_unsigned "load_floats" (const uint8_t*)
     Vector[float] load_signed "load_floats" (const signed char*)
     Vector[float] load_halves(const uint16_t*)
+    Vector[float] load_bfloats(const uint16_t*)
     Vector[double] load_doubles(const float*)
     Vector[double] low_doubles(Vector[float])
     Vector[float] narrow(Vector[double], Vector[double])

@@ -1,11 +1,16 @@
-# Sparse rows. They are scored in float64 about a zero origin, with work in proportion to their
-# stored values, and share everything above that with dense rows.
+# Sparse rows. They are scored in float64 about a sparse origin, with work in proportion to
+# their stored values, and share everything above that with dense rows.
 
 # Below this share of |x|² + |c|², a distance from dot products has lost too many digits.
 cdef double CANCELLED = 1e-4
 
+ctypedef fused Word:
+    uint32_t
+    uint64_t
+
 cdef enum:
     DOT_VECTORS = 6  # of centres, whose sums stay in registers over a row
+    MARKED_COLUMNS = 2048  # at once, in the nearest cache
 
 
 cdef inline double value_at(const Entries* row, Py_ssize_t p) noexcept nogil:
@@ -26,29 +31,56 @@ cdef inline Entries entries_of(const Matrix* m, Py_ssize_t i) noexcept nogil:
     return row
 
 
-cdef double merge(const Entries* x, const Entries* c) noexcept nogil:
+cdef inline double gap_at(
+    const Entries* row, const Point* point, Py_ssize_t p, Py_ssize_t* column
+) noexcept nogil:
+    """Term p of the row less the point: first the row's columns, then those that it lacks."""
+    if p < row.count:
+        column[0] = row.columns[p]
+        return value_at(row, p) - point.values[column[0]] if point.count else value_at(row, p)
+    column[0] = point.columns[p - row.count]
+    if binary_search(row.columns, row.columns + row.count, <int32_t>column[0]):
+        return 0
+    return -point.values[column[0]]
+
+
+cdef double merge(const Entries* x, const Entries* c, const int32_t* names) noexcept nogil:
     """The exact formula, less the columns where both are zero, which add nothing."""
     cdef double sums[PARTS]
-    cdef Py_ssize_t p = 0, q = 0, left, right
+    cdef Entries center = c[0]
+    cdef Py_ssize_t p, q = 0, column
     cdef double gap
     memset(sums, 0, sizeof(sums))
-    while p < x.count or q < c.count:
-        left = x.columns[p] if p < x.count else INT64_MAX
-        right = INT64_MAX if q == c.count else q if c.columns == NULL else c.columns[q]
-        gap = (value_at(x, p) if left <= right else 0) - (value_at(c, q) if right <= left else 0)
-        sums[min(left, right) % PARTS] += gap * gap
-        p += left <= right
-        q += right <= left
+    for p in range(x.count + 1):
+        column = x.columns[p] if p < x.count else INT64_MAX
+        while q < center.count and column_at(&center, q) < column:
+            add_square(sums, names, column_at(&center, q), value_at(&center, q))
+            q += 1
+        if p < x.count:
+            gap = value_at(x, p)
+            if q < center.count and column_at(&center, q) == column:
+                gap, q = gap - value_at(&center, q), q + 1
+            add_square(sums, names, column, gap)
     for p in range(4):
         sums[p] += sums[p + 4]
     return (sums[0] + sums[2]) + (sums[1] + sums[3])
+
+
+cdef inline Py_ssize_t column_at(const Entries* row, Py_ssize_t p) noexcept nogil:
+    return p if row.columns == NULL else row.columns[p]
+
+
+cdef inline void add_square(
+    double* sums, const int32_t* names, Py_ssize_t column, double gap
+) noexcept nogil:
+    sums[(column if names == NULL else names[column]) & (PARTS - 1)] += gap * gap
 
 
 cdef double sparse_exact(
     const Matrix* a, Py_ssize_t i, const Matrix* b, Py_ssize_t k
 ) noexcept nogil:
     cdef Entries x = entries_of(a, i), c = entries_of(b, k)
-    return merge(&x, &c)
+    return merge(&x, &c, a.names)
 
 
 cdef double distance(const Scoring* s, Py_ssize_t i, Py_ssize_t k) noexcept nogil:
@@ -56,13 +88,15 @@ cdef double distance(const Scoring* s, Py_ssize_t i, Py_ssize_t k) noexcept nogi
     if s.data.x.starts == NULL:
         return exact(&s.data.x, i, &s.centers, k)
     cdef Entries x = entries_of(&s.data.x, i)
+    cdef Point origin = s.data.sparse_origin
     cdef const char* center = s.centers.data + k * s.centers.stride
-    cdef double squares = s.terms[k].square, dot = 0, value
-    cdef Py_ssize_t p, j
-    for p in range(x.count):
-        value, j = value_at(&x, p), x.columns[p]
+    cdef double squares = s.terms[k].square, dot = 0, value, other
+    cdef Py_ssize_t p, j = 0
+    for p in range(x.count + origin.count):
+        value = gap_at(&x, &origin, p, &j)
+        other = (<float*>center)[j] if s.centers.kind == FLOAT32 else (<double*>center)[j]
         squares += value * value
-        dot += value * ((<float*>center)[j] if s.centers.kind == FLOAT32 else (<double*>center)[j])
+        dot += value * (other - origin.values[j] if origin.count else other)
     if CANCELLED * squares < squares - 2 * dot < INFINITY:
         return squares - 2 * dot
     return sparse_exact(&s.data.x, i, &s.centers, k)
@@ -74,7 +108,7 @@ cdef void transpose_centers(Scoring* s, Py_ssize_t first, char* spare) noexcept 
     `slots` is [column][vector]. Most words are in few clusters, so all zero vectors share slot 0.
     """
     cdef Vector[double] block[FLOAT_LANES]
-    cdef Vector[double] squares = broadcast(<double>0), zero = squares
+    cdef Vector[double] squares = broadcast(<double>0), zero = squares, gap
     cdef Py_ssize_t count = min(<Py_ssize_t>DOUBLE_LANES, s.centers.n - first), a, j, lane
     cdef Entries* compact = s.centers.compact + first
     cdef double column[DOUBLE_LANES]
@@ -92,12 +126,13 @@ cdef void transpose_centers(Scoring* s, Py_ssize_t first, char* spare) noexcept 
             block[a] = read_doubles(&centers, first + min(a, count - 1), j)
         transpose(<Vector[double]*>block)
         for lane in range(min(<Py_ssize_t>DOUBLE_LANES, centers.d - j)):
-            squares = squares + block[lane] * block[lane]
-            nonzero = less_bits(zero, block[lane]) | less_bits(block[lane], zero)
-            store(<double*>(out + (used + 1) * stride), block[lane] * broadcast(<double>-2))
+            gap = block[lane] - broadcast(<double>s.data.origin[j + lane])
+            squares = squares + gap * gap
+            nonzero = less_bits(zero, gap) | less_bits(gap, zero)
+            store(<double*>(out + (used + 1) * stride), gap * broadcast(<double>-2))
             used += nonzero != 0
             slots[(j + lane) * (stride // VECTOR_BYTES)] = used * (nonzero != 0)
-            nonzero &= short_enough
+            nonzero = short_enough & (less_bits(zero, block[lane]) | less_bits(block[lane], zero))
             store(<double*>column, block[lane])
             while nonzero:
                 a = lowest_bit(nonzero)
@@ -122,11 +157,13 @@ cdef inline double some_dots(
     cdef const char* vectors = s.vectors + first * VECTOR_BYTES
     cdef const uint32_t* slots
     cdef double square = 0, value
-    cdef Py_ssize_t stride = s.stride, p, v
+    cdef Point origin = s.data.sparse_origin
+    cdef Py_ssize_t stride = s.stride, p, v, j = 0
     for v in range(count):
         sums[v] = broadcast(<double>0)
-    for p in range(x.count):
-        value, slots = value_at(x, p), s.slots + x.columns[p] * (stride // VECTOR_BYTES) + first
+    for p in range(x.count + origin.count):
+        value = gap_at(x, &origin, p, &j)
+        slots = s.slots + j * (stride // VECTOR_BYTES) + first
         square += value * value
         for v in range(count):
             sums[v] = multiply_add(
@@ -175,16 +212,47 @@ cdef void score_sparse(Tile* t) noexcept nogil:
             keep_best(t, <Vector[double]*>block, v, k, DOUBLE_LANES)
 
 
-cdef double add_entries(double* sums, const Matrix* m, Py_ssize_t i, double weight) noexcept nogil:
-    """Add row i times `weight` to dense sums; return |x|²."""
+cdef double add_entries(
+    double* sums, const Matrix* m, Py_ssize_t i, Point anchor, double weight
+) noexcept nogil:
+    """Add row i less the anchor, times `weight`, to dense sums; return its squared norm."""
     cdef Entries x = entries_of(m, i)
     cdef double square = 0, value
-    cdef Py_ssize_t p
-    for p in range(x.count):
-        value = value_at(&x, p)
-        sums[x.columns[p]] += weight * value
+    cdef Py_ssize_t p, j = 0
+    for p in range(x.count + anchor.count):
+        value = gap_at(&x, &anchor, p, &j)
+        sums[j] += weight * value
         square += value * value
     return square
+
+
+def mark_nonzero(centers, marks, Py_ssize_t start, Py_ssize_t stop):
+    """Mark the columns of a range in which any float32 or float64 centre is not zero."""
+    cdef Matrix c = matrix_of(centers)
+    cdef uint8_t* used = <uint8_t*>address(marks)
+    cdef uint64_t words[MARKED_COLUMNS]
+    with nogil:
+        while start < stop:
+            if c.itemsize == 8:
+                mark_words(&c, <uint64_t*>words, used, start, stop)
+            else:
+                mark_words(&c, <uint32_t*>words, used, start, stop)
+            start += MARKED_COLUMNS
+
+
+cdef inline void mark_words(
+    const Matrix* c, Word* words, uint8_t* used, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    """On bits, in loops without branches, which the compiler turns into vectors."""
+    cdef Py_ssize_t j, k, count = min(stop - start, <Py_ssize_t>MARKED_COLUMNS)
+    cdef const Word* values
+    memset(words, 0, count * sizeof(Word))
+    for k in range(c.n):
+        values = <Word*>(c.data + k * c.stride) + start
+        for j in range(count):
+            words[j] |= values[j]
+    for j in range(count):
+        used[start + j] |= words[j] != 0
 
 
 def sparse_distances(Screen screen, array, Py_ssize_t start, Py_ssize_t stop):
@@ -204,6 +272,8 @@ def sparse_distances(Screen screen, array, Py_ssize_t start, Py_ssize_t stop):
                     square = sparse_exact(&s.data.x, i, &s.centers, k)
                     require_finite(square < INFINITY)
                 row[k] = sqrt(square)
+                if out.kind == FLOAT32:
+                    require_single(row[k])
             write_row(&out, i, row)
 
 

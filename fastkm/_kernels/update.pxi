@@ -2,7 +2,8 @@
 #
 # Sums are taken about an anchor near the cluster, so that they keep their digits far from the
 # origin. What has passed through a cluster is remembered: once that dwarfs what remains, the
-# cluster is worn, and is summed afresh about its mean.
+# cluster is worn, and is summed afresh about its mean. For sparse rows an anchor is zero but for
+# its largest values, so that a sum still costs about as much as the row's stored values.
 
 cdef enum:  # what follows the sums of w (x - anchor) in a cluster's line of the table
     WEIGHT
@@ -14,7 +15,7 @@ cdef enum:  # what follows the sums of w (x - anchor) in a cluster's line of the
     TRAFFIC  # rows that came or went since the last review
     STATS = 8
 
-cdef enum:  # what a cluster has done since `means` was last called
+cdef enum:  # what a cluster has done since `advance` was last called
     STIRRED  # its rows have changed
     CALM  # they have not, but its centre overshot
     RESTING  # its centre is on its mean
@@ -23,15 +24,18 @@ cdef enum:  # a tally's steps
     ADD
     REVIEW
     MEANS
+    ADVANCE
     INERTIA
+    ROUNDING
 
 cdef double WEAR = 4096  # lower keeps more digits (12 bits go here), and sums afresh more often
+cdef double MOST_ROUNDING = 2.0 ** -30  # of a mean, over the RMS gap of the rows that were summed
 
 cdef struct Sums:
     double* table
     double* anchors
-    Py_ssize_t width  # columns, padded
-    Py_ssize_t anchor_step  # zero where all clusters share one anchor
+    Py_ssize_t width  # columns, padded alike in every build, since Dask workers may differ
+    vector[int32_t]* anchored  # for sparse rows: the columns where each anchor is not zero
 
 
 cdef inline double* line_of(const Sums* sums, Py_ssize_t k) noexcept nogil:
@@ -43,7 +47,7 @@ cdef inline double* stats_of(const Sums* sums, Py_ssize_t k) noexcept nogil:
 
 
 cdef inline double* anchor_of(const Sums* sums, Py_ssize_t k) noexcept nogil:
-    return sums.anchors + k * sums.anchor_step
+    return sums.anchors + k * sums.width
 
 
 cdef inline void add_row(
@@ -57,7 +61,10 @@ cdef inline void add_row(
     cdef Py_ssize_t j
     cdef double square
     if x.starts != NULL:
-        square = weight * add_entries(line, x, i, sign * weight)
+        square = weight * add_entries(
+            line, x, i, Point(anchor, sums.anchored[k].data(), sums.anchored[k].size()),
+            sign * weight,
+        )
     else:
         for j from 0 <= j < x.d by DOUBLE_LANES:
             prefetch(x.data + coming * x.stride + j * x.itemsize)
@@ -99,7 +106,8 @@ cdef class Tally(Clusterwise):
 
     cdef Sums sums
     cdef Py_ssize_t k, d
-    cdef bint sparse  # then the anchors stay at zero
+    cdef bint sparse
+    cdef vector[vector[int32_t]] anchored
     cdef double* errors  # each cluster's weighted squared distances to its mean
     cdef double* parts  # one value a cluster, for threads to write and one thread to add
     cdef uint8_t* worn
@@ -109,18 +117,24 @@ cdef class Tally(Clusterwise):
     cdef bint continued  # whether the centres given are those last returned
     cdef readonly object table
     cdef readonly Py_ssize_t n_empty
+    cdef readonly double error  # of all clusters
+    cdef readonly double gain  # the clusters' weights times their last squared shifts
     cdef Matrix given, moved  # the arguments of the call in progress
+    cdef const Py_ssize_t* members
     cdef double stride
 
     def __init__(self, Rows rows, centers, Tally parent=None, kept=()):
         """The first clusters may take over the sums of `parent`'s clusters `kept`."""
         cdef Matrix c = matrix_of(centers)
-        cdef Py_ssize_t k, j, width = round_up(c.d, DOUBLE_LANES)
+        cdef Py_ssize_t k, j, width = round_up(c.d, PARTS)
         self.rows, self.k, self.d, self.sparse = rows, c.n, c.d, rows.data.x.starts != NULL
         self.table = aligned_zeros(c.n * (width + STATS))
-        self.sums = Sums(<double*>address(self.table), NULL, width, 0 if self.sparse else width)
-        self.sums.anchors = <double*>self.take((width + c.n * self.sums.anchor_step) * 8)
-        memset(anchor_of(&self.sums, c.n), 0, width * sizeof(double))
+        self.anchored.resize(c.n if self.sparse else 0)
+        self.sums = Sums(<double*>address(self.table), NULL, width, self.anchored.data())
+        if self.sparse:
+            self.sums.anchors = <double*>self.zeros(c.n * width * sizeof(double))
+        else:
+            self.sums.anchors = <double*>self.take(c.n * width * sizeof(double))
         self.errors = <double*>self.zeros(c.n * sizeof(double))
         self.parts = <double*>self.take(2 * c.n * sizeof(double))
         self.shifts = self.parts + c.n
@@ -129,7 +143,7 @@ cdef class Tally(Clusterwise):
         if parent is not None:
             self.inherit(parent, kept)
         for k in range(len(kept), 0 if self.sparse else c.n):
-            for j from 0 <= j < c.d by DOUBLE_LANES:
+            for j from 0 <= j < width by DOUBLE_LANES:
                 store(anchor_of(&self.sums, k) + j, leading(read_doubles(&c, k, j), c.d - j))
 
     cdef inherit(self, Tally parent, kept):
@@ -138,8 +152,37 @@ cdef class Tally(Clusterwise):
         cdef Py_ssize_t k
         for k in range(len(kept)):
             memcpy(line_of(sums, k), line_of(&parent.sums, source[k]), (sums.width + STATS) * 8)
-            memcpy(anchor_of(sums, k), anchor_of(&parent.sums, source[k]), sums.anchor_step * 8)
+            if not self.sparse or parent.anchored[source[k]].size():
+                self.set_anchor(k, anchor_of(&parent.sums, source[k]), 0)
             self.errors[k], self.states[k] = parent.errors[source[k]], parent.states[source[k]]
+
+    cdef void set_anchor(self, Py_ssize_t k, const double* point, double least) noexcept nogil:
+        """Sparse rows take only those values of the padded `point` that exceed `least`."""
+        cdef double* anchor = anchor_of(&self.sums, k)
+        cdef Py_ssize_t j
+        if not self.sparse:
+            memcpy(anchor, point, self.sums.width * sizeof(double))
+            return
+        for j in self.anchored[k]:
+            anchor[j] = 0
+        self.anchored[k].clear()
+        for j in range(self.d):
+            if abs(point[j]) > least:
+                anchor[j] = point[j]
+                self.anchored[k].push_back(j)
+
+    @property
+    def anchors(self):
+        """A padded copy. Set them only before any row is added."""
+        anchors = empty_table(self.k, self.sums.width)
+        memcpy(address(anchors), self.sums.anchors, anchors.nbytes)
+        return anchors
+
+    @anchors.setter
+    def anchors(self, anchors):
+        cdef Py_ssize_t k
+        for k in range(self.k):
+            self.set_anchor(k, <double*>address(anchors) + k * self.sums.width, 0)
 
     def add(self, tables):
         """Add other tables to this one, in order."""
@@ -151,24 +194,60 @@ cdef class Tally(Clusterwise):
         """Bring errors and `n_empty` up to date. Clear and re-anchor the worn; return how many."""
         cdef Py_ssize_t k, n_worn = 0
         self.over_clusters(self.k, REVIEW)
-        self.n_empty = 0
+        self.n_empty, self.error = 0, 0
         for k in range(self.k):
+            self.error += self.errors[k]
             n_worn += self.worn[k]
             self.n_empty += is_empty(stats_of(&self.sums, k)) and not self.worn[k]
         return n_worn
 
+    def clear_rounded(self, Rows rows, members):
+        """Clear the clusters whose mean may differ from a member by rounding alone; return if any.
+
+        They are worn, and anchored at that member. So where all their rows agree, as on a zero, the
+        fresh sum is exact. And if it is the heaviest, no mean is rounded out of its rows' range.
+        """
+        self.given, self.members = rows.data.x, <Py_ssize_t*>address(members)
+        self.over_clusters(self.k, ROUNDING)
+        return memchr(self.worn, True, self.k) != NULL
+
+    cdef bint clear_if_rounded(self, Py_ssize_t k, double* member) noexcept nogil:
+        cdef const double* stats = stats_of(&self.sums, k)
+        cdef Vector[double] zero = broadcast(<double>0), value, gap, hidden
+        cdef Py_ssize_t j
+        cdef uint64_t near = 0
+        if is_empty(stats):
+            return False
+        cdef double reach = sqrt((stats[SQUARE] + 2 * stats[LEFT_SQUARE]) / stats[WEIGHT])
+        cdef Vector[double] rounding = broadcast(MOST_ROUNDING * reach)
+        cdef Vector[double] digits = broadcast(<double>(2.0 ** -26 * (self.given.kind != FLOAT64)))
+        copy_row(&self.given, self.members[k], member)
+        for j from 0 <= j < self.d by DOUBLE_LANES:
+            value = load(member + j)
+            gap = mean_gap(&self.sums, k, j, zero) - value
+            gap = maximum(gap, zero - gap)
+            hidden = maximum(value, zero - value) * digits  # by the rounding to float32 centres
+            near |= less_bits(hidden, gap) & less_bits(gap, rounding)
+        if near:
+            self.set_anchor(k, member, 0)
+            memset(line_of(&self.sums, k), 0, (self.sums.width + STATS) * sizeof(double))
+        return near != 0
+
     cdef int work(self, int step, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
         cdef vector[double] mean
         cdef Py_ssize_t k
-        mean.resize(self.sums.width if step == MEANS else 0)
+        mean.resize(self.sums.width if step in (MEANS, ADVANCE, ROUNDING) else 0)
         for k in range(start, stop):
             if step == ADD:
                 self.add_lines(k)
             elif step == REVIEW:
                 self.worn[k] = self.review_cluster(k)
+            elif step == ROUNDING:
+                self.worn[k] = self.clear_if_rounded(k, mean.data())
             elif step == MEANS:
+                self.write_center(k, self.find_mean(k, 1, mean.data()), mean.data())
+            elif step == ADVANCE:
                 self.shifts[k] = self.move(k, mean.data())
-                self.parts[k] = max(self.shifts[k], 0)
             else:
                 self.parts[k] = self.inertia_of(k)
         return 0
@@ -186,7 +265,7 @@ cdef class Tally(Clusterwise):
     cdef bint review_cluster(self, Py_ssize_t k) except -1 nogil:
         cdef double* line = line_of(&self.sums, k)
         cdef double* stats = stats_of(&self.sums, k)
-        cdef double count = stats[COUNT], weight = stats[WEIGHT], remains
+        cdef double count = stats[COUNT], weight = stats[WEIGHT]
         cdef Vector[double] offset, squares = broadcast(<double>0)
         cdef Py_ssize_t j
         if stats[TRAFFIC] == 0:
@@ -202,41 +281,62 @@ cdef class Tally(Clusterwise):
                 offset = load(line + j) / broadcast(weight)
                 squares = multiply_add(offset, offset, squares)
             self.errors[k] = max(stats[SQUARE] - weight * total(squares), 0)
-            remains = stats[SQUARE] if self.sparse else self.errors[k]
-            if stats[SQUARE] + 2 * stats[LEFT_SQUARE] <= WEAR * remains + 1e-300:
+            if stats[SQUARE] + 2 * stats[LEFT_SQUARE] <= WEAR * self.errors[k] + 1e-300:
                 return False
-            for j in range(0 if self.sparse else self.d):
-                anchor_of(&self.sums, k)[j] += line[j] / weight
+            for j in range(self.d):
+                line[j] = anchor_of(&self.sums, k)[j] + line[j] / weight
+            # What a sparse anchor leaves out adds at most a quarter of the wear allowed.
+            self.set_anchor(k, line, sqrt(WEAR / 4 * (self.errors[k] / weight / self.d)))
         memset(line, 0, (self.sums.width + STATS) * sizeof(double))
         return True
 
-    def means(self, centers, double stride=1):
+    def means(self, centers):
+        """Each cluster's mean, in the type of `centers`. Without one, its centre stands."""
+        means = self.prepare_move(centers)
+        self.over_clusters(self.k, MEANS)
+        return means
+
+    def advance(self, centers, double stride):
         """Move each centre to its mean; return them and the squared shift.
 
         Those whose rows have just changed go `stride` times as far. The rest come to rest, which
         keeps the work where the rows move. Edit only a copy of the result: the tally remembers it.
         """
-        self.given, self.stride = matrix_of(centers), stride
-        moved = empty_table(self.k, self.d, FLOAT64 if self.given.kind == FLOAT64 else FLOAT32)
-        self.moved, self.continued = matrix_of(moved), centers is self.last_means
+        cdef Py_ssize_t k
+        cdef double shift = 0
+        moved = self.prepare_move(centers)
+        self.stride, self.continued, self.gain = stride, centers is self.last_means, 0
         self.last_means = None
-        self.over_clusters(self.k, MEANS)
+        self.over_clusters(self.k, ADVANCE)
         self.last_given, self.last_means = centers, moved
-        return moved, self.sum_of_parts()
+        for k in range(self.k):
+            shift += max(self.shifts[k], 0)
+            self.gain += max(self.shifts[k], 0) * stats_of(&self.sums, k)[WEIGHT]
+        return moved, shift
+
+    cdef prepare_move(self, centers):
+        self.given = matrix_of(centers)
+        moved = empty_table(self.k, self.d, FLOAT64 if self.given.kind == FLOAT64 else FLOAT32)
+        self.moved = matrix_of(moved)
+        return moved
 
     cdef double move(self, Py_ssize_t k, double* mean) noexcept nogil:
         """Write centre k's new place; return its entry in `shifts`."""
         cdef double stride = self.stride if self.states[k] == STIRRED else 1
         cdef bint stays = self.continued and self.states[k] == RESTING
+        cdef bint moves = not stays and self.find_mean(k, stride, mean)
         self.states[k] = RESTING if stride == 1 else CALM
-        if not stays and self.find_mean(k, stride, mean):
+        self.write_center(k, moves, mean)
+        return exact(&self.given, k, &self.moved, k) if moves else -1
+
+    cdef void write_center(self, Py_ssize_t k, bint moves, const double* mean) noexcept nogil:
+        if moves:
             write_row(&self.moved, k, mean)
-            return exact(&self.given, k, &self.moved, k)
-        memcpy(
-            <char*>self.moved.data + k * self.moved.stride,
-            self.given.data + k * self.given.stride, self.d * self.given.itemsize,
-        )
-        return -1
+        else:
+            memcpy(
+                <char*>self.moved.data + k * self.moved.stride,
+                self.given.data + k * self.given.stride, self.d * self.given.itemsize,
+            )
 
     cdef bint find_mean(self, Py_ssize_t k, double stride, double* mean) noexcept nogil:
         """Return False where there is none."""
@@ -255,19 +355,15 @@ cdef class Tally(Clusterwise):
         return self.rows.data.x.factors == NULL or scale_to_unit(mean, self.d)
 
     def inertia(self, centers):
-        """The weighted sum of squared distances from the rows to their clusters' centres.
-
-        None where the sums cannot give it, having cancelled for want of anchors.
-        """
+        """The weighted sum of squared distances from the rows to their clusters' centres."""
         cdef Py_ssize_t k
-        cdef double squares = 0
+        cdef double inertia = 0
         self.given = matrix_of(centers)
         self.over_clusters(self.k, INERTIA)
-        cdef double inertia = self.sum_of_parts()
+        for k in range(self.k):
+            inertia += self.parts[k]
         require_finite(inertia < INFINITY)
-        for k in range(self.k if self.sparse else 0):
-            squares += stats_of(&self.sums, k)[SQUARE]
-        return inertia if squares <= WEAR * inertia else None
+        return inertia
 
     cdef double inertia_of(self, Py_ssize_t k) noexcept nogil:
         cdef Vector[double] gap, squares = broadcast(<double>0)
@@ -279,20 +375,12 @@ cdef class Tally(Clusterwise):
                 squares = multiply_add(gap, gap, squares)
         return self.errors[k] + stats_of(&self.sums, k)[WEIGHT] * total(squares)
 
-    cdef double sum_of_parts(self) noexcept:
-        cdef double summed = 0
-        cdef Py_ssize_t k
-        for k in range(self.k):
-            summed += self.parts[k]
-        return summed
-
-    def variance(self, double inertia):
-        """The mean over columns of the rows' weighted variance. `inertia` caps cancelled sums."""
+    def variance(self):
+        """The rows' weighted variance, summed over the columns."""
         cdef Py_ssize_t k, j, heaviest = 0
-        cdef double weight = self.total_weight(), within = 0, between = 0, w
+        cdef double weight = self.total_weight(), between = 0, w
         cdef Vector[double] pivot, gap, sums, squares
         for k in range(self.k):
-            within += self.errors[k]
             if stats_of(&self.sums, k)[WEIGHT] > stats_of(&self.sums, heaviest)[WEIGHT]:
                 heaviest = k
         for j from 0 <= j < self.d by DOUBLE_LANES:
@@ -305,9 +393,8 @@ cdef class Tally(Clusterwise):
                     sums = sums + gap * broadcast(w)
                     squares = squares + gap * gap * broadcast(w)
             between += total(squares - sums * sums)
-        within = min(within, inertia)
-        require_finite(within / weight + between < INFINITY)
-        return max(within / weight + between, 0) / self.d
+        require_finite(self.error / weight + between < INFINITY)
+        return max(self.error / weight + between, 0)
 
     @property
     def sizes(self):
