@@ -14,14 +14,14 @@ GCC_FLAGS = [
     "-std=c++17",
     "-O3",
     "-g0",
-    "-ffp-contract=off",  # the exact formula must not be fused; screens ask for FMA by name
+    "-ffp-contract=off",  # the exact formula must not be fused; estimates ask for FMA by name
     "-fno-math-errno",
     "-fno-strict-aliasing",
     "--param=max-completely-peeled-insns=4000",  # a tile stays in registers only if unrolled
     "-Wno-unused-command-line-argument",
 ]
 SANITIZERS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
-RECENT = ["avx2vnni", "dotprod"]  # left out where the compiler is too old for them
+RECENT = ["targets/avx2vnni", "targets/dotprod"]  # left out where the compiler is too old for them
 
 if sys.maxsize < 2**32:
     sys.exit("fastkm needs a 64-bit Python.")
@@ -45,21 +45,24 @@ if sanitize:
     # Tracking scopes would keep every vector in memory, and slow the tests many times over.
     GCC_FLAGS += [*SANITIZERS, "-O1", "-g1", "-fno-sanitize-address-use-after-scope"]
 
+modules = {f"targets/{name}": flags for name, flags in builds.items()}
+modules |= {"_cpu": [], "methods/optimal_1d": []}
+
 stable_abi = not sysconfig.get_config_var("Py_GIL_DISABLED")
 extensions = [
     Extension(
-        f"fastkm._kernels._{name}",
-        [f"fastkm/_kernels/_{name}.pyx"],
+        f"fastkm._kernels.{name.replace('/', '.')}",
+        [f"fastkm/_kernels/{name}.pyx"],
         language="c++",
-        include_dirs=[np.get_include()],
-        depends=["fastkm/_kernels/simd.hpp", "fastkm/_kernels/cpu.hpp"],
+        include_dirs=[np.get_include(), "fastkm/_kernels/core"],
+        depends=["fastkm/_kernels/core/simd.hpp", "fastkm/_kernels/core/cpu.hpp"],
         extra_compile_args=["/std:c++17"] if platform.startswith("win") else GCC_FLAGS + flags,
         extra_link_args=SANITIZERS if sanitize else [],
         optional=name in RECENT,
         define_macros=[("Py_LIMITED_API", "0x030F0000")] if stable_abi else [],
         py_limited_api=stable_abi,
     )
-    for name, flags in {**builds, "cpu": [], "line": []}.items()
+    for name, flags in modules.items()
 ]
 
 setup(

@@ -9,9 +9,10 @@ copy_checkout() {  # enters a copy under build/, so that other flags never touch
     cd "build/$1"
 }
 
-kernel_tests=(tests/test_{screens,partition,seeding}.py
-    tests/test_input.py::test_every_screen_notices_a_value_that_is_not_finite)
-wheel_tests=(tests/test_{import,fuzz,limits,extremes,line,parallel}.py)
+kernel_tests=(tests/{kernels/test_labels,engine/test_local,algorithms/test_seeding}.py
+    tests/api/test_input.py::test_every_precision_notices_a_value_that_is_not_finite)
+wheel_tests=(tests/api/test_{fuzz,limits,extremes}.py
+    tests/{kernels/test_builds,algorithms/test_optimal_1d,runtime/test_parallel}.py)
 
 # A program that fails unless the build named in its argument is chosen, and labels rows correctly.
 picks='

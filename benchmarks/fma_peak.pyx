@@ -2,7 +2,7 @@
 # cython: language_level = 3
 """Independent multiply-adds on registers: as fast as one core can do float32 arithmetic."""
 
-from fastkm._kernels.simd cimport FLOAT_LANES, Vector, broadcast, multiply_add, total
+from fastkm._kernels.core.simd cimport FLOAT_LANES, Vector, broadcast, multiply_add, total
 
 cdef enum:
     CHAINS = 12  # enough to hide the latency, and few enough for 16 registers

@@ -55,10 +55,10 @@ def leads(bench: Bench, cell: Cell, iterations: int) -> tuple[float, list[float]
         return bench.measure(name, job, **params.get(job, {})).seconds
 
     ours = {job: seconds("fastkm", job) for job in RIVALS["scikit-learn"]}
-    return ours["lloyd"], [seconds(name, job) / ours[job] for name, job in duels(bench)]
+    return ours["lloyd"], [seconds(name, job) / ours[job] for name, job in pairings(bench)]
 
 
-def duels(bench: Bench) -> list[tuple[str, str]]:
+def pairings(bench: Bench) -> list[tuple[str, str]]:
     return [(name, job) for name, jobs in RIVALS.items() if name in bench.workers for job in jobs]
 
 
@@ -75,7 +75,7 @@ def main() -> None:
     measured = []
     with Bench(["fastkm", *RIVALS], options.budget) as bench:
         columns = ["Cell", "n", "d", "K", "Type", "Data", "Lloyd, ms"]
-        columns += [f"{job}: {name}" for name, job in duels(bench)]
+        columns += [f"{job}: {name}" for name, job in pairings(bench)]
         heading(*columns)
         for number in options.only or range(options.cells):
             cell = draw_cell(np.random.default_rng([options.seed, number]), options.work)

@@ -17,15 +17,16 @@ import numpy as np
 from Cython.Build import cythonize
 from setuptools import Distribution, Extension
 
-from fastkm import KMeans, _kernels, _parallel, kernel_build
-from fastkm._data import _cost, as_rows
+from fastkm import KMeans, _kernels, kernel_build
+from fastkm._data import as_rows
+from fastkm._runtime import cost, parallel
 
 from . import data
 from .markdown import heading, line, milliseconds
 from .timing import print_setting
 from .worker import fastest
 
-D, K, SCREENED_ROWS = 128, 1024, 32_768
+D, K, SCORED_ROWS = 128, 1024, 32_768
 FIT_K, ITERATIONS = 256, 20
 ROUNDS = 10  # rival timings alternate, so that a drifting clock rate affects them alike
 AVX2 = ["-mavx2", "-mfma", "-mf16c"]
@@ -39,7 +40,7 @@ def compile_peak_loop() -> Callable[[int], tuple[float, float]]:
     extension = Extension(
         "fma_peak",
         [str(here / "fma_peak.pyx")],
-        include_dirs=[str(here.parent / "fastkm/_kernels")],
+        include_dirs=[str(here.parent / "fastkm/_kernels/core")],
         extra_compile_args=flags,
     )
     with TemporaryDirectory() as folder:
@@ -52,31 +53,31 @@ def compile_peak_loop() -> Callable[[int], tuple[float, float]]:
             return import_module("fma_peak").spin
 
 
-def float32_screen(X: np.ndarray, centers: np.ndarray, threads: int) -> Callable[[], object]:
-    """A call that labels every row, close calls included, without the screen on bytes."""
+def float32_pass(X: np.ndarray, centers: np.ndarray, threads: int) -> Callable[[], object]:
+    """A call that labels every row, close calls included, and never on bytes."""
     rows = as_rows(X, None, threads)
-    screen = _kernels.active.Screen(rows.kernel, centers, _cost.SINGLE)
-    task = partial(_kernels.active.label, screen, np.empty(len(X), np.int32))
-    return partial(rows.split, task, _cost.scoring(_cost.SINGLE, *centers.shape))
+    packed = _kernels.active.PackedCenters(rows.kernel, centers, cost.SINGLE)
+    task = partial(_kernels.active.label, packed, np.empty(len(X), np.int32))
+    return partial(rows.split, task, cost.scoring(cost.SINGLE, *centers.shape))
 
 
-def report_screen() -> None:
-    X = data.simulated("uniform", SCREENED_ROWS, D, 0, "float32")
+def report_kernel() -> None:
+    X = data.simulated("uniform", SCORED_ROWS, D, 0, "float32")
     centers, spin = data.starting_centers(X, K), partial(compile_peak_loop(), 10_000_000)
-    calls = [spin, float32_screen(X, centers, 1), float32_screen(X, centers, 2)]
+    calls = [spin, float32_pass(X, centers, 1), float32_pass(X, centers, 2)]
     times = np.min([[fastest(0.1, call)[0] for call in calls] for _ in range(ROUNDS)], axis=0)
     peak, one, two = np.array([spin()[0], 2 * X.size * K, 2 * X.size * K]) / times / 1e9
-    heading(f"float32 screen, d={D}, K={K}", "GFLOP/s", "Relative")
+    heading(f"float32 scores, d={D}, K={K}", "GFLOP/s", "Relative")
     line("one core's FMA peak", f"{peak:.0f}", "")
     line("one thread", f"{one:.0f}", f"{one / peak:.1%} of peak")
     line("two threads", f"{two:.0f}", f"{two / one:.2f}x one thread")
 
 
 class SerialClock:
-    """Stands in for `_parallel.run`, to tell shared work from the rest by threads' CPU time."""
+    """Stands in for `parallel.run`, to tell shared work from the rest by threads' CPU time."""
 
     def __init__(self) -> None:
-        self.run = _parallel.run
+        self.run = parallel.run
         self.sharing = False
         self.tasks: list[float] = []
         self.serial = 0.0
@@ -99,7 +100,7 @@ class SerialClock:
 
     def share(self, call: Callable[[], object]) -> float:
         """Time outside shared tasks, over the summed time in them."""
-        with patch.object(_parallel, "run", self):
+        with patch.object(parallel, "run", self):
             self.serial -= time.thread_time()
             call()
             self.serial += time.thread_time()
@@ -119,7 +120,7 @@ def main() -> None:
     options = parser.parse_args()
 
     print_setting()
-    report_screen()
+    report_kernel()
     tables = {
         "photograph patches": partial(data.patches, options.rows, 8, D // 8, channels=1),
         "simulated groups": partial(data.simulated, "clustered", options.rows, D, 1024, "float32"),

@@ -21,8 +21,9 @@ lazy from sklearn.cluster import KMeans as Peer
 lazy from sklearn.feature_extraction.text import TfidfVectorizer
 
 from fastkm import KMeans
-from fastkm._threads import default_threads
-lazy from fastkm._data import _chunk
+from fastkm._runtime.threads import default_threads
+lazy from fastkm._data import chunk
+lazy from fastkm._engine import chunk_tasks
 
 from . import data
 from .markdown import heading, line, milliseconds
@@ -141,8 +142,13 @@ def workers(options: argparse.Namespace) -> None:
 def print_traffic(dtype: str) -> None:
     """Pickle the task and the result of one chunk in one iteration."""
     X = data.simulated("uniform", 1000, COLUMNS_OF_X, K, dtype)
-    task = partial(_chunk.move, X[:K].copy(), X[-K:].copy(), X[:K].copy())
-    result = _chunk.run(task, _chunk.Chunk(False, X), X)
+    task = partial(
+        chunk_tasks.on_assignment,
+        partial(chunk_tasks.move, X[-K:].copy()),
+        X[:K].copy(),
+        X[:K].astype(float),
+    )
+    result = chunk.run(task, chunk.Chunk(False, X), X)
     sent, returned = (len(pickle.dumps(each)) for each in (task, result))
     print(f"\nEach chunk and iteration: {sent:,} bytes out and {returned:,} bytes back.")
 

@@ -15,7 +15,7 @@ from typing import Any, Self
 import numpy as np
 
 import fastkm
-from fastkm._threads import default_threads
+from fastkm._runtime.threads import default_threads
 
 from . import data, peers
 from .markdown import heading, line

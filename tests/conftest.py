@@ -11,9 +11,12 @@ import numpy as np
 import pytest
 
 import fastkm
-from fastkm import _kernels, _parallel, _settings
-from fastkm._data import _cost, _dense, _partition
+from fastkm import _kernels
+from fastkm._algorithms import plan
+from fastkm._api import parameters
+from fastkm._engine import local, packing
 from fastkm._kernels import runnable_builds
+from fastkm._runtime import cost, parallel
 
 BUILDS = [os.environ["FASTKM_BUILD"]] if os.environ.get("FASTKM_BUILD") else runnable_builds()
 
@@ -21,31 +24,33 @@ BUILDS = [os.environ["FASTKM_BUILD"]] if os.environ.get("FASTKM_BUILD") else run
 @pytest.fixture(params=BUILDS)
 def build(request, monkeypatch):
     """Each build that this processor runs, or the one that FASTKM_BUILD names."""
-    monkeypatch.setattr(_kernels, "active", import_module(f"fastkm._kernels._{request.param}"))
+    monkeypatch.setattr(
+        _kernels, "active", import_module(f"fastkm._kernels.targets.{request.param}")
+    )
     return request.param
 
 
 @pytest.fixture(params=["BYTES", "SINGLE", "DOUBLE"])
 def precision(request, build, monkeypatch):
-    """Each screen of each build, whether or not it pays for the data at hand."""
-    forced = getattr(_cost, request.param)
-    monkeypatch.setattr(_dense, "FEWEST_PROBED_ROWS", 0)
-    monkeypatch.setattr(_cost, "lowest_precision", lambda *_, **__: forced)
-    monkeypatch.setattr(_cost, "too_coarse", lambda *_, **__: False)
+    """Each precision of each build, whether or not it pays for the data at hand."""
+    forced = getattr(cost, request.param)
+    monkeypatch.setattr(packing, "FEWEST_PROBED_ROWS", 0)
+    monkeypatch.setattr(cost, "lowest_precision", lambda *_, **__: forced)
+    monkeypatch.setattr(cost, "too_coarse", lambda *_, **__: False)
     monkeypatch.setattr(_kernels.active, "label_small", lambda *_: None)
     return forced
 
 
-@pytest.fixture(params=["bounds", "teams"])
-def skipper(request, monkeypatch):
+@pytest.fixture(params=["bounds", "groups"])
+def pruner(request, monkeypatch):
     """Each way to skip work, from the first move on."""
-    monkeypatch.setattr(_cost, "teams_pay", lambda *_, **__: request.param == "teams")
-    monkeypatch.setattr(_partition, "SETTLED", 2)
-    if request.param == "teams":  # which a table that counts as small never forms
-        monkeypatch.setattr(_cost, "PYTHON", _parallel.SHORTEST_TASK)
+    monkeypatch.setattr(cost, "groups_pay", lambda *_, **__: request.param == "groups")
+    monkeypatch.setattr(local, "SETTLED", 2)
+    if request.param == "groups":  # which a table that counts as small never forms
+        monkeypatch.setattr(cost, "PYTHON", parallel.SHORTEST_TASK)
 
 
-@pytest.fixture(params=_settings.ALGORITHMS)
+@pytest.fixture(params=parameters.ALGORITHMS)
 def algorithm(request):
     return request.param
 
@@ -72,3 +77,9 @@ def python():
         return done.stdout.strip()
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def fresh_plans():
+    """A test may change the constants that plans are made from."""
+    plan.make_plan.cache_clear()

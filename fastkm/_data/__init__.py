@@ -1,52 +1,27 @@
-"""Checked input, behind one interface."""
+"""Checked rows, behind one interface: dense, sparse, in frames or on Dask workers."""
 
 from typing import Any
 
-from .._types import Array
-from ._dense import DenseRows
-from ._local import local_rows
-from ._partition import Partition
-from ._rows import Rows, are_counts
-from ._source import Assignment, Source
-from ._validate import as_centers, is_dask
-lazy from ._dask import DaskRows
-lazy from ._dask_partition import DaskPartition
+from .local import local_rows
+from .rows import Rows
+from .source import Source
+from .validate import is_dask
+lazy from .dask import DaskRows
 
-__all__ = [
-    "Assignment",
-    "DenseRows",
-    "Partition",
-    "Rows",
-    "Source",
-    "are_counts",
-    "as_centers",
-    "as_rows",
-    "as_source",
-    "assign",
-    "is_dask",
-    "refuse_dask",
-]
+__all__ = ["Rows", "Source", "as_rows", "as_source", "is_dask", "refuse_dask"]
 
 METRICS = ("euclidean", "cosine")
 
 
 def as_source(X: Any, sample_weight: Any, threads: int, metric: str = "euclidean") -> Source:
     """What the user passed, ready for passes. Use it in a `with` block, which explains NaN."""
-    if not is_dask(X):
-        return as_rows(X, sample_weight, threads, metric)
-    return DaskRows(X, sample_weight, threads, _is_cosine(metric))
+    kind = DaskRows if is_dask(X) else local_rows
+    return kind(X, sample_weight, threads, _is_cosine(metric))
 
 
 def as_rows(X: Any, sample_weight: Any, threads: int, metric: str = "euclidean") -> Rows:
     """The same, for a table on this machine."""
     return local_rows(X, sample_weight, threads, _is_cosine(metric))
-
-
-def assign(rows: Source, centers: Array, reused: bool = True) -> Assignment:
-    """Label every row with its nearest centre, where the rows are."""
-    if isinstance(rows, Rows):
-        return Partition(rows, centers, reused)
-    return DaskPartition(rows, centers)
 
 
 def refuse_dask(X: Any, caller: str, instead: str) -> None:

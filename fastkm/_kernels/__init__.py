@@ -10,7 +10,7 @@ from . import _cpu
 
 def runnable_builds() -> list[str]:
     """The builds that were compiled and that this processor runs, fastest first."""
-    return [name for name in _cpu.runnable_builds() if find_spec(f"._{name}", __name__)]
+    return [name for name in _cpu.runnable_builds() if find_spec(f".targets.{name}", __name__)]
 
 
 _name = os.environ.get("FASTKM_BUILD") or runnable_builds()[0]
@@ -18,11 +18,11 @@ if _name not in runnable_builds():
     raise ImportError(f"FASTKM_BUILD is {_name!r}, but only {runnable_builds()} run here.")
 
 if TYPE_CHECKING:
-    from . import _baseline
+    from .targets import baseline
 
-    active = _baseline
+    active = baseline
 else:
-    active = import_module(f"._{_name}", __name__)
+    active = import_module(f".targets.{_name}", __name__)
 
 
 def kernel_build() -> str:
@@ -30,4 +30,4 @@ def kernel_build() -> str:
 
     The environment variable ``FASTKM_BUILD``, read at import, overrides the choice.
     """
-    return active.__name__.rpartition("._")[2]
+    return active.__name__.rpartition(".")[2]

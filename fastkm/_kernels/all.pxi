@@ -1,4 +1,4 @@
-# Every kernel, in the order of use. Each build includes this file and differs only in its flags.
+# Every kernel. A file uses only files above it, which it names. Each build includes this one.
 
 cimport cython
 cimport numpy as cnp
@@ -13,7 +13,7 @@ from libcpp.atomic cimport atomic
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
-from .simd cimport *
+from fastkm._kernels.core.simd cimport *
 
 from functools import partial
 
@@ -21,30 +21,36 @@ import numpy as np
 
 cnp.import_array()
 
-include "memory.pxi"
-include "matrix.pxi"
-include "rows.pxi"
-include "codes.pxi"
-include "screen.pxi"
-include "tile.pxi"
-include "gather.pxi"
-include "score.pxi"
-include "assign.pxi"
-include "decide.pxi"
-include "direct.pxi"
-include "ruler.pxi"
-include "update.pxi"
-include "plan.pxi"
-include "labels.pxi"
-include "bounds.pxi"
-include "teams.pxi"
-include "sparse.pxi"
-include "small.pxi"
-include "luck.pxi"
-include "potential.pxi"
-include "seed.pxi"
-include "search.pxi"
-include "polish.pxi"
-include "stream.pxi"
-include "order.pxi"
-include "merge.pxi"
+include "core/memory.pxi"
+include "core/vectors.pxi"
+include "core/range.pxi"
+include "core/matrix.pxi"
+include "core/entries.pxi"
+include "core/formula.pxi"
+include "core/rows.pxi"
+include "core/random.pxi"
+include "scan/codes.pxi"
+include "scan/packing.pxi"
+include "scan/packed.pxi"
+include "scan/tile.pxi"
+include "scan/gather.pxi"
+include "scan/sparse.pxi"
+include "scan/score.pxi"
+include "scan/close_calls.pxi"
+include "scan/nearest.pxi"
+include "scan/direct.pxi"
+include "scan/pairwise.pxi"
+include "state/running.pxi"
+include "state/sums.pxi"
+include "state/drift.pxi"
+include "state/labels.pxi"
+include "state/bounds.pxi"
+include "state/groups.pxi"
+include "state/small.pxi"
+include "methods/potential.pxi"
+include "methods/seeding.pxi"
+include "methods/breathing.pxi"
+include "methods/hartigan.pxi"
+include "methods/stream.pxi"
+include "methods/order.pxi"
+include "methods/deduplicate.pxi"

@@ -1,0 +1,206 @@
+"""Runs a fit: each start takes the steps of the plan, and the lowest inertia is kept."""
+
+from collections.abc import Callable
+from itertools import batched
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._data import Rows, Source
+from .._data.validate import as_centers
+from .._engine.assignment import Assignment
+from .._engine.dispatch import assign
+from .._engine.lloyd import Outcome, StoppingRule, lloyd
+from .._engine.local import LocalAssignment
+from .._engine.nearest import inertia
+from .._engine.packing import admit
+from .._runtime import cost, parallel
+from .._runtime.progress import Progress
+from .._runtime.random import RandomGenerator, generator
+from .._runtime.types import Array
+from . import breathing, plan
+from .deduplicate import deduplicated
+from .optimal_1d import optimal_centers
+from .plan import Plan, Request, Traits
+from .sampling import coreset, sample
+from .seeding import kmeans_plusplus, pull_to_mean
+from .settings import Settings
+from .solution import Solution, finish, in_order
+from .two_level import two_level
+
+TRAINING = StoppingRule(max_iter=0, tol=1e-4, relaxation=1.9)  # the plan sets the iterations
+
+
+def fit(given: Source, settings: Settings) -> Solution:
+    """The solution of lowest inertia over all starts."""
+    request, table = request_of(settings), given
+    if request.init == "array":
+        centers = given_centers(given, settings.init, settings.k)
+        table = given.narrowed(centers)
+        settings = settings._replace(init=table.narrow(centers))
+    elif request.is_named:  # a callable may give centres in any column
+        table = given.narrowed()
+    rows, traits = table, traits_of(table)
+    if plan.may_deduplicate(request, traits):
+        fewer = deduplicated(table.local())
+        if fewer is not None and fewer.n >= settings.k:
+            rows, traits = fewer, traits._replace(n=fewer.n, deduplicated=True)
+    with Progress(settings.verbose) as progress:
+        best = _restart(plan.make_plan(request, traits), table, rows, settings, progress)
+    return best if table is given else best._replace(centers=table.widen(best.centers))
+
+
+def request_of(settings: Settings) -> Request:
+    init = settings.init
+    kind = init if isinstance(init, str) else "callable" if callable(init) else "array"
+    return Request(settings.k, settings.algorithm, kind, settings.n_init)
+
+
+def traits_of(rows: Source) -> Traits:
+    place = "workers" if not isinstance(rows, Rows) else "disk" if rows.on_disk else "memory"
+    return Traits(rows.n, rows.d, place, rows.sparse, rows.spherical)
+
+
+def given_centers(rows: Source, init: Any, k: int) -> Array:
+    centers = as_centers(init, "init", rows.dtype)
+    if centers.shape != (k, rows.d):
+        what = f"clusters {k}" if len(centers) != k else f"features of the data {rows.d}"
+        raise ValueError(
+            f"The shape of the initial centers {centers.shape} does not match the number of {what}."
+        )
+    return admit(rows, centers)
+
+
+def _restart(
+    fit_plan: Plan, table: Source, rows: Source, settings: Settings, progress: Progress
+) -> Solution:
+    def run(table: Source, rows: Source, rng: RandomGenerator) -> Solution:
+        return Start(table, rows, settings, rng, progress).run(fit_plan.steps)
+
+    first = generator(settings.random_state)
+    if fit_plan.starts == 1:
+        return run(table, rows, first)
+    rngs = [first, *(generator(first.seed()) for _ in range(fit_plan.starts - 1))]
+    cycles, threads = rows.n * cost.scoring(cost.SINGLE, settings.k, rows.width), rows.threads
+    if parallel.suits_one_thread_each(cycles, threads) and not callable(settings.init):
+        alone = table, rows.on_one_thread()
+        rounds = batched(((*alone, rng) for rng in rngs), 4 * threads, strict=False)
+        solutions = (found for tasks in rounds for found in parallel.run(run, tasks, threads))
+    else:
+        solutions = (run(table, rows, rng) for rng in rngs)
+    return min(solutions, key=lambda found: found.inertia)
+
+
+class Start:
+    """One run through a plan. Steps draw a `part` of the rows, and hand on the `centers`."""
+
+    part: Any
+    centers: Array
+    solution: Solution
+    assignment: LocalAssignment | None = None  # of `part`, if a step has left one
+    outcome = Outcome(0, converged=False)
+
+    def __init__(
+        self,
+        table: Source,
+        rows: Source,
+        settings: Settings,
+        rng: RandomGenerator,
+        progress: Progress,
+    ) -> None:
+        """`rows` are the `table`, or its distinct rows."""
+        self.table, self.rows, self.part = table, rows, rows
+        self.settings, self.rng, self.progress = settings, rng, progress
+
+    def run(self, steps: tuple[plan.Step, ...]) -> Solution:
+        for step in steps:
+            self.STEPS[type(step)](self, step)
+        return self.solution
+
+    def sample(self, step: plan.Sample) -> None:
+        self._work_on(sample(self.rows, step.size, self.rng), step.approximate)
+
+    def coreset(self, step: plan.Coreset) -> None:
+        self._work_on(coreset(self.rows, step.size, self.settings.k, self.rng), step.approximate)
+
+    def seed(self, step: plan.Seed) -> None:
+        part, init, k, rng = self.part, self.settings.init, self.settings.k, self.rng
+        if callable(init):  # it sees all rows
+            state = np.random.RandomState(rng.below(2**32))
+            init = given_centers(self.rows, init(self.rows.read_only(), k, random_state=state), k)
+        elif isinstance(init, str):
+            at_random = init == "random"
+            init = part.take(
+                part.draw(k, rng) if at_random else kmeans_plusplus(part, k, rng, step.trials)
+            )
+        self.centers = in_order(init) if step.sort else init
+
+    def solve_one_column(self, step: plan.Optimal1D) -> None:
+        rows, k = self.rows.local(), self.settings.k
+        inertia(rows, rows.first())  # refuses what is not finite
+        centers = optimal_centers(rows.array[:, 0], rows.weights, k)
+        self.centers = np.resize(centers, (k, 1)).astype(rows.dtype)
+
+    def search(self, step: plan.Search) -> None:
+        preset, rows, k = step.preset, self.rows, self.settings.k
+        if step.on_all_rows:
+            if self.assignment and breathing.is_clear(self.assignment, preset.margin):
+                return
+            self._work_on(rows.local(), approximate=False)
+        first = [LocalAssignment(self.part, self.centers)]  # handed over, so that it can be freed
+        if not step.on_all_rows:
+            pull_to_mean(first[0])
+        one_pass = rows.n * cost.scoring(first[0].precision, k, rows.width) + cost.moving(k, rows.d)
+        stop = preset.stop.shown(self.progress, "searching")
+        budget, whole = preset.budget(one_pass, k), self.part is rows
+        self.assignment = breathing.search(first.pop(), preset, stop, budget, self.rng, whole)
+        self.centers = self.assignment.centers
+
+    def train(self, step: plan.Train) -> None:
+        assignment = LocalAssignment(self.part, self.centers)
+        stop = TRAINING._replace(max_iter=min(step.max_iter, self.settings.stop.max_iter))
+        n_iter = lloyd(assignment, stop.shown(self.progress, "training")).n_iter
+        is_perfect = assignment.sums.n_empty  # then every row is on a centre
+        self.centers = assignment.centers if is_perfect else assignment.refresh_means()
+        self.outcome = Outcome(n_iter, converged=False)
+
+    def train_two_levels(self, step: plan.TwoLevels) -> None:
+        self.progress.phase("training")
+        k, max_iter = self.settings.k, self.settings.stop.max_iter
+        self.centers, n_iter = two_level(self.part, k, max_iter, self.rng)
+        self.outcome = Outcome(n_iter, converged=False)
+
+    def converge(self, step: plan.Converge) -> None:
+        self._finish(self.rows, step.sort, self.settings.stop)
+        self.outcome = self.solution.outcome
+
+    def label(self, step: plan.Label) -> None:
+        self._finish(self.table, step.sort, self.settings.stop._replace(max_iter=0))
+        self.solution = self.solution._replace(outcome=self.outcome)
+
+    STEPS: ClassVar[dict[type, Callable[[Start, Any], None]]] = {
+        plan.Sample: sample,
+        plan.Coreset: coreset,
+        plan.Seed: seed,
+        plan.Optimal1D: solve_one_column,
+        plan.Search: search,
+        plan.Train: train,
+        plan.TwoLevels: train_two_levels,
+        plan.Converge: converge,
+        plan.Label: label,
+    }
+
+    def _work_on(self, part: Source, approximate: bool) -> None:
+        self.assignment = None
+        self.part = part.local().approximated() if approximate else part
+
+    def _finish(self, rows: Source, sort: bool, stop: StoppingRule) -> None:
+        assignment: Assignment | None = self.assignment if self.part is rows else None
+        self._work_on(rows, approximate=False)  # frees a sample
+        if assignment is None:
+            centers = in_order(self.centers) if sort else self.centers
+            assignment = assign(rows, centers, reused=stop.max_iter > 0)
+        stop = stop.shown(self.progress, "converging")
+        renumber = isinstance(self.settings.init, str)
+        self.solution = finish(assignment, lloyd(assignment, stop), stop, renumber)
+        self.centers = self.solution.centers

@@ -1,0 +1,197 @@
+"""The plan of a fit: a short list of steps, which follows from its settings and the table's shape.
+
+Nothing here reads a row. `fit.py` runs the steps.
+"""
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from .optimal_1d import MAX_ROWS
+from .presets import DEPTH, NARROW, PRESETS, Preset
+from .sampling import is_worth_sampling
+
+FEW_ROWS = 512  # a cluster, below which a coreset is too noisy for the whole search
+# A search of all rows keeps several sets of bounds. They are small beside so many columns or rows.
+ROOMY_COLUMNS, ROOMY_ROWS = 128, 1 << 17
+
+TRAINING_ITERATIONS = 8
+WIDE, WIDE_ITERATIONS = 256, 12  # from so many columns, late iterations cost little beside the rest
+TRAINING_ROWS = (176, 224, 4096)  # for each cluster: the fewest if narrow, if wide, and the most
+FEWEST_FOR_TWO_LEVELS = 512
+TWO_LEVEL_ROWS = 128
+
+
+class Request(NamedTuple):
+    """The settings that shape a plan."""
+
+    k: int
+    algorithm: str = "auto"
+    init: str = "k-means++"  # or "random", "callable" or "array"
+    n_init: int | None = None
+
+    @property
+    def is_named(self) -> bool:
+        return self.init in ("k-means++", "random")
+
+    @property
+    def is_textbook(self) -> bool:
+        return self.algorithm in ("lloyd", "elkan") or (
+            self.algorithm == "auto" and not self.is_named
+        )
+
+
+class Traits(NamedTuple):
+    """What a plan needs to know of the rows."""
+
+    n: int
+    d: int
+    place: str = "memory"  # or "disk" or "workers"
+    sparse: bool = False
+    spherical: bool = False
+    deduplicated: bool = False  # then these rows stand for more
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Work on rows drawn by weight, or on all rows of a table that is hardly larger."""
+
+    size: int
+    approximate: bool = True
+
+
+@dataclass(frozen=True)
+class Coreset:
+    """Work on a sample that is sure to hold small distant groups. It costs a pass."""
+
+    size: int
+    approximate: bool = True
+
+
+@dataclass(frozen=True)
+class Seed:
+    """Choose first centres as `init` says."""
+
+    trials: int | None = None
+    sort: bool = False
+
+
+@dataclass(frozen=True)
+class Optimal1D:
+    """Solve one column exactly."""
+
+
+@dataclass(frozen=True)
+class Search:
+    """Breathe, from seeds or else on all rows, unless the clusters found so far are plain."""
+
+    preset: Preset = field(repr=False)
+    on_all_rows: bool = False
+
+
+@dataclass(frozen=True)
+class Train:
+    """A few over-relaxed iterations."""
+
+    max_iter: int
+
+
+@dataclass(frozen=True)
+class TwoLevels:
+    """Cluster coarsely, then each coarse cluster on its own."""
+
+
+@dataclass(frozen=True)
+class Converge:
+    """Lloyd's iterations on all rows, until the caller's stopping rule is met."""
+
+    sort: bool = False
+
+
+@dataclass(frozen=True)
+class Label:
+    """One pass over the table as it was given, which moves only the centres of empty clusters."""
+
+    sort: bool = False
+
+
+type Step = Sample | Coreset | Seed | Optimal1D | Search | Train | TwoLevels | Converge | Label
+
+
+class Plan(NamedTuple):
+    steps: tuple[Step, ...]
+    starts: int = 1  # that run the steps; the lowest inertia is kept
+
+
+@lru_cache
+def make_plan(request: Request, rows: Traits) -> Plan:
+    if request.is_textbook:
+        usual = 1 if request.init == "k-means++" else 10
+        starts = 1 if request.init == "array" else request.n_init or usual
+        return Plan(_textbook(request, rows), starts)
+    if request.is_named and has_exact_solution(request.k, rows):
+        return Plan((Optimal1D(), Converge()))
+    steps = _fast(request, rows) if request.algorithm == "fast" else _search(request, rows)
+    return Plan((*steps, Label()) if rows.deduplicated else steps, request.n_init or 1)
+
+
+def has_exact_solution(k: int, rows: Traits) -> bool:
+    plain = rows.place != "workers" and not (rows.sparse or rows.spherical)
+    return rows.d == 1 and k > 1 and plain and rows.n <= MAX_ROWS
+
+
+def may_deduplicate(request: Request, rows: Traits) -> bool:
+    """Whether to look for identical rows before planning."""
+    searches = request.is_named and request.algorithm in ("auto", "best")
+    return searches and rows.place == "memory" and not has_exact_solution(request.k, rows)
+
+
+def _textbook(request: Request, rows: Traits) -> tuple[Step, ...]:
+    if rows.place != "workers" or request.init == "array":
+        return Seed(), Converge()
+    # Seeding takes many passes, and each would wait for the workers.
+    size = PRESETS["auto"].sample_size(rows.n, request.k)
+    draw = Coreset if request.init == "k-means++" else Sample
+    return draw(size, approximate=False), Seed(), Converge()
+
+
+def _search(request: Request, rows: Traits) -> tuple[Step, ...]:
+    preset, k, named = PRESETS[request.algorithm], request.k, request.is_named
+    size = preset.sample_size(rows.n, k, rows.place != "workers" and rows.d <= NARROW)
+    if _is_used_whole(rows, size):
+        return Seed(sort=named), Search(preset), Converge()
+    roomy = rows.place == "memory" and (rows.d >= ROOMY_COLUMNS or rows.n <= ROOMY_ROWS)
+    if rows.n >= FEW_ROWS * k or not roomy:
+        return Coreset(size), Seed(), Search(preset), Converge(sort=named)
+    # The best moves on so thin a coreset fit its noise, so most of the search is left for all rows.
+    first = preset._replace(passes=preset.passes / 3)
+    rest = preset._replace(passes=preset.passes * 3 / 4, cycles=0, depth=DEPTH)
+    return (
+        Coreset(size),
+        Seed(),
+        Search(first),
+        Search(rest, on_all_rows=True),
+        Converge(sort=named),
+    )
+
+
+def _fast(request: Request, rows: Traits) -> tuple[Step, ...]:
+    preset, k, named = PRESETS["fast"], request.k, request.is_named
+    if k >= FEWEST_FOR_TWO_LEVELS and named:
+        return Sample(TWO_LEVEL_ROWS * k), TwoLevels(), Label(sort=True)
+    size = preset.sample_size(rows.n, k)
+    if _is_used_whole(rows, size):
+        settle = Seed(preset.trials, sort=True), Search(preset._replace(passes=0))
+        return (*settle, Converge()) if named else (Seed(), Converge())
+    # Given centres are not searched from, so that cluster i descends from centre i.
+    start = (Seed(preset.trials), Search(preset)) if named else (Seed(),)
+    # Wide rows get more: their excess comes from the sample's noise, not from a poor optimum.
+    narrow, wide, most = TRAINING_ROWS
+    training = min(max(rows.n // 128, min(narrow + rows.d // 8, wide) * k), most * k)
+    train = Train(WIDE_ITERATIONS if rows.d >= WIDE else TRAINING_ITERATIONS)
+    return Sample(size), *start, Sample(training), train, Label(sort=named)
+
+
+def _is_used_whole(rows: Traits, sample_size: int) -> bool:
+    """Rows on workers have to come here first, however few."""
+    return rows.place != "workers" and not is_worth_sampling(rows.n, sample_size)

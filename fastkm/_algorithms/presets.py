@@ -1,0 +1,68 @@
+"""How hard each algorithm tries. More of anything gives a lower distortion, later."""
+
+import math
+from typing import NamedTuple
+
+from .._engine.lloyd import StoppingRule
+
+FEWEST_SAMPLED = 1024
+# Up to so many columns, rows are cheap and optima close, so a share may be this many a cluster.
+NARROW, NARROW_ROWS = 4, 1024
+DEPTH = 0.15  # of the first breath, as a share of K
+MANY_OPTIMA = 8  # clusters, from which a small table gets the search's extra cycles in full
+
+
+class Preset(NamedTuple):
+    share: float  # of the rows that the search sees, within the next two limits
+    rows_per_cluster: tuple[int, int]
+    passes: float  # over all rows, whose cost the search may spend
+    cycles: float  # that it may spend besides, which matters for small tables
+    patience: int  # failures that end the search
+    stop: StoppingRule  # between its moves
+    trials: int | None = None  # for each seed
+    depth: float = DEPTH  # deeper gains more before the budget ends
+    margin: float = 2  # by which plain clusters end the search; settling wins back half of a loss
+    extending_gain: float = 3e-3  # share of J: a breath that gains more earns another
+
+    def sample_size(self, n: int, k: int, narrow: bool = False) -> int:
+        fewest, most = self.rows_per_cluster
+        if narrow:
+            most = max(most, NARROW_ROWS)
+        return max(min(int(self.share * n), most * k), fewest * k, FEWEST_SAMPLED)
+
+    def budget(self, one_pass: float, k: int) -> float:
+        return self.passes * one_pass + self.cycles * min((k - 1) / MANY_OPTIMA, 1) ** 2
+
+
+PRESETS = {
+    "fast": Preset(
+        share=0,
+        rows_per_cluster=(20, 20),
+        passes=0.3,
+        cycles=0,
+        patience=1,
+        stop=StoppingRule(max_iter=2, tol=1e-3, relaxation=1.8),
+        trials=3,
+        extending_gain=1,
+    ),
+    "auto": Preset(
+        share=1 / 4,
+        rows_per_cluster=(48, 512),
+        passes=12,
+        cycles=2.4e6,
+        patience=6,
+        stop=StoppingRule(max_iter=5, tol=1e-4, relaxation=1.6),
+        depth=1 / 3,
+    ),
+    "best": Preset(
+        share=1 / 2,
+        rows_per_cluster=(512, 4096),
+        passes=100,
+        cycles=1e9,
+        patience=200,
+        stop=StoppingRule(max_iter=10, tol=1e-5, relaxation=1.6),
+        depth=1 / 3,
+        margin=math.inf,
+        extending_gain=3e-4,
+    ),
+}

@@ -1,0 +1,78 @@
+"""Weighted samples that stand in for all rows."""
+
+from functools import partial
+
+import numpy as np
+
+from .. import _kernels
+from .._data import Rows, Source
+from .._engine.nearest import labels
+from .._engine.packing import precision_for
+from .._runtime import parallel
+from .._runtime.random import RandomGenerator
+from .._runtime.types import Array
+from .seeding import kmeans_plusplus, seeds_at
+lazy from .._kernels.targets.baseline import Potential
+
+WORTH_SAMPLING = 2  # times the sample's size, from which a sample saves more than it costs
+PILOT_ROWS_PER_CENTER = 8  # rows that place the rough centres for a coreset
+SLIGHT = 1 / 8  # share of the rows, below which a coreset leaves room for the byte codes of all
+LIFT_CYCLES = 2
+DRAWS_PER_TASK = 8192
+
+
+def is_worth_sampling(n: int, size: int) -> bool:
+    return n > WORTH_SAMPLING * size
+
+
+def sample(rows: Source[Rows], size: int, rng: RandomGenerator) -> Rows:
+    """About `size` rows drawn by weight, with the same total weight; all of a small table."""
+    if not is_worth_sampling(rows.n, size):
+        return rows.local()
+    return rows.drawn(_by_weight, size, rng)
+
+
+def coreset(rows: Source[Rows], size: int, k: int, rng: RandomGenerator) -> Rows:
+    """Like `sample`, but a small distant group is sure to be in it. It costs a pass.
+
+    Half of the draws go by squared distance to k rough centres, and weigh less to match.
+    """
+    if not is_worth_sampling(rows.n, size):
+        return rows.local()
+    size_of_pilot = max(PILOT_ROWS_PER_CENTER * k, 256)
+    pilot = sample(rows, size_of_pilot, rng)
+    rough = pilot.take(kmeans_plusplus(pilot, k, rng, trials=1))
+    # A centre that has only its own row may lie in such a group, and would hide it.
+    support = np.bincount(labels(pilot, rough), pilot.weights, k)
+    rough = rough[support > 1.5 * support.sum() / size_of_pilot]
+    return rows.drawn(partial(_by_distance, rough), size, rng)
+
+
+def _by_weight(rows: Rows, size: int, rng: RandomGenerator) -> Rows:
+    if rows.weights is None:  # one from each of `size` runs, so sorted rows are covered evenly
+        edges = np.arange(size + 1) * rows.n // size
+        runs = np.diff(edges)
+        return rows.subset(edges[:-1] + (rng.random(size) * runs).astype(np.intp), runs * 1.0)
+    potential = _kernels.active.Potential(rows.kernel)
+    rows.split(partial(potential.lift, 1, True), LIFT_CYCLES)
+    return _draw(rows, potential, size, rng)
+
+
+def _by_distance(rough: Array, rows: Rows, size: int, rng: RandomGenerator) -> Rows:
+    potential = seeds_at(rows, rough, precision_for(rows, len(rough)), size < SLIGHT * rows.n)
+    distortion = potential.total() / rows.total_weight
+    rows.split(partial(potential.lift, distortion or 1, False), LIFT_CYCLES)
+    return _draw(rows, potential, size, rng)
+
+
+def _draw(rows: Rows, potential: Potential, size: int, rng: RandomGenerator) -> Rows:
+    """Rows drawn by their potential, each weighing as much as the rows that it stands for."""
+    seed, step = rng.seed(), potential.total() / size
+
+    def task(start: int, stop: int) -> tuple[Array, Array]:
+        indices, counts = np.unique(potential.draw(seed, size, start, stop), return_counts=True)
+        return indices, counts * (step / potential.squares[indices])
+
+    ranges = parallel.ranges(size, min(size // DRAWS_PER_TASK, parallel.MOST_FIXED_TASKS))
+    parts = parallel.run(task, ranges, rows.threads)
+    return rows.subset(*map(np.concatenate, zip(*parts, strict=True)))

@@ -1,0 +1,1 @@
+"""What users call: estimators, functions, checks of their parameters, and pickling."""

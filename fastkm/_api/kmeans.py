@@ -1,0 +1,299 @@
+"""The estimator that users call."""
+
+import os
+import threading
+from contextlib import nullcontext
+from typing import Any, Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+lazy from matplotlib.axes import Axes
+
+from .. import _kernels
+from .._algorithms.fit import fit
+from .._algorithms.settings import Settings
+from .._algorithms.solution import Solution
+from .._data import Rows, Source, as_rows, as_source, refuse_dask
+from .._data.frames import check_init_names, column_names, row_index
+from .._data.validate import as_centers, as_dense, check_spread
+from .._engine import dispatch
+from .._engine.packing import admit
+from .._report.plot import draw_clusters
+from .._report.summary import Summary, summarize
+from .._runtime.errors import ConvergenceWarning, not_fitted, warn
+from .._runtime.public import public
+from .._runtime.types import Array
+from .._streaming.state import Stream
+from .._streaming.stream import absorb, begin, resume
+from .parameters import settings_of, thread_count
+from .protocol import Estimator, check_names
+
+# Threads take turns at a model's stream. Kept apart, so that copies and pickles hold no lock.
+_locks: WeakKeyDictionary[Estimator, threading.RLock] = WeakKeyDictionary()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_locks.clear)
+
+
+@public
+class KMeans(Estimator):
+    """K-means clustering, with exact labels.
+
+    Parameters
+    ----------
+    n_clusters : int
+        The number of clusters, K.
+    init : {"k-means++", "random"}, array of shape (K, n_features) or callable
+        The first centres. A callable is called as ``init(X, K, random_state=state)``. With an
+        array or a callable, cluster i descends from centre i. Otherwise clusters are numbered in
+        the order of their centres.
+    n_init : int or "auto"
+        Independent starts, of which the lowest distortion is kept.
+    max_iter : int
+        The most iterations over all rows in one start.
+    tol : float
+        Stop once the centres' squared shifts add up to at most this times the mean variance of
+        the features, and lower J by at most this share over the number of features.
+        A fit always stops once no label changes.
+    verbose : int
+        Above zero, show a progress bar.
+    random_state : int, numpy.random.Generator, numpy.random.RandomState or None
+        One integer gives one result, on any number of threads.
+    copy_x : bool
+        Has no effect: X is never changed.
+    algorithm : {"auto", "fast", "best", "lloyd", "elkan"}
+        "auto" searches for a low distortion, then converges on all rows. "best" searches for
+        longer. "fast" trains on a sample and stops early. "lloyd", also called "elkan", is the
+        textbook algorithm.
+    metric : {"euclidean", "cosine"}
+        "cosine" treats every row as if scaled to length one, and keeps centres of length one.
+        Distances are then chords: a squared distance is 2 - 2 cos.
+    n_threads : int or None
+        By default, the least of the CPUs allowed, a container's quota and ``OMP_NUM_THREADS``.
+
+    Attributes
+    ----------
+    cluster_centers_ : array of shape (K, n_features)
+        float32 for float32, float16 and 8-bit input, and float64 otherwise.
+    labels_ : int32 array of shape (n_samples,)
+        Each row's nearest centre; ties go to the lowest index. After a fit on a Dask array it is
+        lazy, and left out of pickles.
+    inertia_ : float
+        The weighted sum of squared distances to the nearest centre.
+    distortion_ : float
+        J: `inertia_` over the total weight.
+    cluster_sizes_ : int64 array of shape (K,)
+        Rows in each cluster.
+    n_iter_ : int
+        Iterations over all rows in the start that was kept.
+    converged_ : bool
+        Whether the stopping rule was met.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : array of shape (n_features,)
+        The names of the columns, after a fit on a data frame whose names are strings.
+
+    Examples
+    --------
+    >>> model = KMeans(2, random_state=0).fit([[0, 0], [0, 2], [9, 0], [9, 2]])
+    >>> model.cluster_centers_.tolist(), model.distortion_
+    ([[0.0, 1.0], [9.0, 1.0]], 1.0)
+    >>> model.predict([[8, 5]]).tolist()
+    [1]
+    """
+
+    cluster_centers_: Array
+    labels_: Array
+    inertia_: float
+    distortion_: float
+    cluster_sizes_: Array
+    n_iter_: int
+    converged_: bool
+    n_features_in_: int
+    feature_names_in_: Array
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        verbose: int = 0,
+        random_state: Any = None,
+        copy_x: bool = True,
+        algorithm: str = "auto",
+        metric: str = "euclidean",
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.metric = metric
+        self.n_threads = n_threads
+
+    @classmethod
+    def from_centers(cls, centers: Any, **params: Any) -> Self:
+        """Return a model that predicts, transforms and scores with a copy of `centers`."""
+        array = as_centers(centers, "centers")
+        if params.get("metric") != "cosine":  # there only their directions count
+            check_spread([array], 1, "The centres")
+        model = cls(len(array), **params)
+        model.cluster_centers_, model.n_features_in_ = array, array.shape[1]
+        if (names := column_names(centers)) is not None:
+            model.feature_names_in_ = names
+        return model
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of X, and return the estimator. `y` is ignored."""
+        settings = settings_of(self)
+        check_init_names(self.init, X)
+        with as_source(X, sample_weight, thread_count(self.n_threads), self.metric) as rows:
+            rows.require(settings.k)
+            solution = fit(rows, settings)
+            with _locks.get(self) or nullcontext():
+                self._adopt(solution, rows, X)
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from one more chunk of a stream, and return the estimator. `y` is ignored.
+
+        Chunks may have any size and come in any order, and memory stays bounded. The centres
+        describe all rows so far; `labels_`, `inertia_`, `distortion_` and `cluster_sizes_`
+        describe this chunk. A fitted model goes on from its centres, and `fit` starts afresh.
+        """
+        refuse_dask(X, "partial_fit", "use fit, or pass one computed chunk at a time")
+        settings = settings_of(self)
+        if hasattr(self, "cluster_centers_"):
+            check_names(self, column_names(X))
+        rows = as_rows(X, sample_weight, thread_count(self.n_threads), self.metric)
+        with _locks.setdefault(self, threading.RLock()), rows:
+            own = vars(self)
+            if fitted := "cluster_centers_" in own:
+                stream = self._stream_from(rows, self._centers_for(rows), settings)
+            else:
+                check_init_names(self.init, X)
+                stream = begin(rows, settings)
+            stream, solution = absorb(stream, rows, settings)
+            names = own.get("feature_names_in_") if fitted else column_names(X)
+            self._become(solution, rows, feature_names_in_=names, _stream=stream.state())
+        return self
+
+    def _stream_from(self, rows: Rows, centers: Array, settings: Settings) -> Stream:
+        if len(centers) != settings.k:
+            raise ValueError(
+                f"n_clusters is {settings.k}, but the model has {len(centers)} centres: "
+                "partial_fit cannot change their number."
+            )
+        centers = admit(rows, as_centers(centers, "cluster_centers_"))
+        if state := vars(self).get("_stream"):
+            return Stream(centers, **state)
+        weights = vars(self).get("_cluster_weights")
+        known = weights is not None and len(weights) == len(centers)
+        return resume(rows, centers, weights if known else None, settings)
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fit, and return `labels_`."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fit, and return the distance from each row to each centre."""
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    def predict(self, X: Any) -> Array:
+        """Return the index of each row's nearest centre."""
+        own = self.__dict__
+        if own["metric"] == "euclidean" and "feature_names_in_" not in own:
+            labels = _kernels.active.label_small(X, own.get("cluster_centers_"))
+            if labels is not None:
+                return labels
+        rows, centers = self._against(X)
+        with rows:
+            return dispatch.labels(rows, centers)
+
+    def transform(self, X: Any) -> Array:
+        """Return the distance, not squared, from each row to each centre."""
+        rows, centers = self._against(X)
+        with rows:
+            distances: Array = self._as_output(dispatch.distances(rows, centers), X)
+        return distances
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return minus the weighted sum of squared distances to the nearest centre."""
+        rows, centers = self._against(X, sample_weight)
+        with rows:
+            return -dispatch.inertia(rows, centers)
+
+    def summary(self, X: Any) -> Summary:
+        """Return each cluster's size, share, and column means and ranges.
+
+        X is any table with the training rows, so a fit on scaled data reads in original units.
+        """
+        return summarize(self, X, thread_count(self.n_threads))
+
+    def plot(self, X: Any, ax: Axes | None = None) -> Axes:
+        """Draw the rows by cluster, with the centres; on principal axes above two columns."""
+        return draw_clusters(*self._against(X), X, ax)
+
+    def _against(self, X: Any, sample_weight: Any = None) -> tuple[Source, Array]:
+        """Rows and centres, checked against each other, in the columns that either uses."""
+        if not hasattr(self, "cluster_centers_"):
+            raise not_fitted(self)
+        check_names(self, column_names(X))
+        with as_source(X, sample_weight, thread_count(self.n_threads), self.metric) as given:
+            centers = self._centers_for(given)
+            rows = given.narrowed(centers)
+            return rows, admit(
+                rows, as_centers(centers, "cluster_centers_", None, rows.narrow(centers))
+            )
+
+    def _centers_for(self, rows: Source) -> Array:
+        """The centres, which users may have edited, if they are as wide as the rows."""
+        centers = as_dense(self.cluster_centers_, "cluster_centers_")
+        if rows.d != centers.shape[1]:
+            raise ValueError(
+                f"X has {rows.d} features, but {type(self).__name__} is expecting "
+                f"{centers.shape[1]} features as input."
+            )
+        return centers
+
+    def _adopt(self, solution: Solution, rows: Source, X: Any) -> None:
+        """Take on a fit of `rows`, with the names of X's columns and rows."""
+        rows.check_spread(solution.inertia)
+        if solution.n_empty:
+            k = len(solution.centers)
+            warn(
+                f"Number of distinct clusters ({k - solution.n_empty}) found smaller than "
+                f"n_clusters ({k}). Possibly due to duplicate points in X.",
+                ConvergenceWarning,
+            )
+        if type(X) is np.ndarray:
+            self._become(solution, rows)
+        else:
+            self._become(solution, rows, feature_names_in_=column_names(X), _row_index=row_index(X))
+
+    def _become(self, solution: Solution, rows: Source, **optional: Any) -> None:
+        """Change all attributes in one step, so that a failure leaves the estimator as it was."""
+        own = dict(
+            self.__dict__,
+            cluster_centers_=solution.centers,
+            labels_=solution.labels,
+            inertia_=solution.inertia,
+            distortion_=solution.inertia / (rows.total_weight or 1),
+            cluster_sizes_=solution.sizes,
+            n_iter_=solution.outcome.n_iter,
+            converged_=solution.outcome.converged,
+            n_features_in_=rows.n_features,
+            _cluster_weights=solution.weights,
+        )
+        for name in "feature_names_in_", "_row_index", "_stream":
+            own[name] = optional.get(name)
+            if own[name] is None:
+                del own[name]
+        self.__dict__ = own

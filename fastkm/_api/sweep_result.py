@@ -1,0 +1,127 @@
+"""What a sweep returns."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+lazy from matplotlib.axes import Axes
+
+from .._data.source import widened
+from .._report.plot import draw_curve
+from .._report.table import Table, digits_to_part, number, shown_rows
+from .._runtime.errors import plain
+from .._runtime.public import PICKLE_FORMAT, public, stored_format
+from .._runtime.types import Array
+from .._selection.label_store import Stripe, labels_at
+from .._selection.verdict import Verdict
+from .kmeans import KMeans
+
+
+def completed(model: KMeans, columns: Array | None) -> KMeans:
+    """A copy of a swept model, whose centres have the columns too that no row uses."""
+    whole = object.__new__(KMeans)
+    vars(whole).update(vars(model))
+    whole.cluster_centers_ = widened(model.cluster_centers_, columns, model.n_features_in_)
+    return whole
+
+
+@public
+class SweepResult:
+    """A fitted model for each K, and the verdict on which to use.
+
+    ``result[k]`` is the model for that K.
+
+    Attributes
+    ----------
+    best_k : int or None
+        The chosen K, one of `ks`; None where there is none to choose.
+    verdict : {"found", "no structure", "range too short"}
+        Why.
+    is_clear : bool
+        Whether the verdict has a wide margin.
+    runners_up : tuple of int
+        Up to three other K worth a look, best first.
+    explanation : str
+        The verdict in a sentence.
+    criterion : str
+        The name of what scored the models.
+    ks, distortions, scores : arrays
+        Each K in rising order, its distortion J, and its score or NaN. The elbow's score is the
+        sharpness of the bend.
+    """
+
+    def __init__(
+        self,
+        models: dict[int, KMeans],
+        labels: list[Stripe],
+        columns: Array | None,
+        criterion: str,
+        verdict: Verdict,
+    ) -> None:
+        # Labels and unused columns take memory only in the models that are looked up.
+        self._models, self._labels, self._columns = models, labels, columns
+        self._completed: dict[int, KMeans] = {}
+        self.criterion = criterion
+        self.ks = np.array(list(models))
+        self.distortions = np.array([model.distortion_ for model in models.values()])
+        self.scores = verdict.scores
+        self.best_k = verdict.best_k
+        self.verdict = verdict.outcome
+        self.is_clear = verdict.is_clear
+        self.runners_up = verdict.runners_up
+        self.explanation = verdict.sentence
+
+    def __getitem__(self, k: int) -> KMeans:
+        if k in self._completed:
+            return self._completed[k]
+        if k in self._models:
+            model = completed(self._models[k], self._columns)
+            if self._labels:
+                model.labels_ = labels_at(self._labels, list(self).index(k))
+            return self._completed.setdefault(int(k), model)
+        if k is None:
+            raise KeyError(f"There is no best K to look up. {self.explanation}")
+        raise KeyError(f"K = {k!r} was not swept; the result has K = {self.ks}.")
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._models)
+
+    def __len__(self) -> int:
+        return len(self._models)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw distortion against K with the chosen K marked, and return the Axes."""
+        return draw_curve(self, ax)
+
+    def __repr__(self) -> str:
+        return self._table().text()
+
+    def _repr_html_(self) -> str:
+        return self._table().html()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"format": PICKLE_FORMAT, "attributes": vars(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if stored_format(state) == 1:
+            state = {"attributes": {**state, "_labels": [], "_columns": None, "_completed": {}}}
+        vars(self).update(state["attributes"])
+
+    def _table(self) -> Table:
+        marks: dict[int | None, str] = dict.fromkeys(self.runners_up, "runner-up")
+        marks[self.best_k] = "best"
+        ks = list(self)
+        digits = digits_to_part(self.distortions)
+        rows = [
+            ["..."] * 3 + [""]
+            if i is None
+            else [
+                str(ks[i]),
+                number(self.distortions[i], digits),
+                number(self.scores[i]),
+                marks.get(ks[i], ""),
+            ]
+            for i in shown_rows(len(ks), [i for i, k in enumerate(ks) if k in marks])
+        ]
+        score = "sharpness" if self.criterion == "elbow" else plain(self.criterion)
+        return Table(["K", "distortion", score, ""], rows, plain(self.explanation))

@@ -1,0 +1,58 @@
+"""Rows held in one array, in memory or mapped from a file."""
+
+import copy
+from functools import partial
+
+import numpy as np
+
+from .. import _kernels
+from .._runtime import cost, parallel
+from .._runtime.types import Array
+from .origin import Origin
+from .rows import Rows
+lazy from .._kernels.targets.baseline import Codes
+
+
+class DenseRows(Rows):
+    """`array` comes from `as_matrix`, so the kernels read it as it lies."""
+
+    array: Array
+    _codes: Codes | None = None
+
+    def like(self, array: Array, weights: Array | None = None) -> Rows:
+        other = DenseRows(array, weights, self.threads, self.spherical)
+        other.approximate = self.approximate
+        return other
+
+    def approximated(self) -> Rows:
+        other = copy.copy(self)
+        other.approximate = True
+        return other
+
+    def read_only(self) -> Array:
+        view = self.array.view()
+        view.flags.writeable = False
+        return view
+
+    def codes(self, precision: int) -> Codes | None:
+        if precision == cost.BYTES and self._codes is None and not self.on_disk:
+            codes = _kernels.active.Codes(self.kernel)
+            self.split(codes.fill, cost.exact(self.d))
+            self._codes = codes
+        return self._codes
+
+    def _source(self) -> Array:
+        self.width, self.on_disk = self.d, isinstance(self.array, np.memmap)
+        return self.array
+
+    def gather(self, indices: Array) -> Array:
+        array = np.empty((len(indices), self.d), self.array.dtype)
+        gather = partial(self.kernel.gather, indices, array)
+        parallel.split(gather, len(indices), len(indices) * 2 * cost.exact(self.d), self.threads)
+        return array
+
+    def extremes(self) -> Array:
+        return self.array
+
+    def explain(self) -> ValueError:
+        return Origin("X").explain(self.array)

@@ -1,0 +1,29 @@
+"""Sends work to where the rows are: this machine, or Dask's workers."""
+
+from .._data import Rows, Source
+from .._runtime.types import Array
+from . import nearest
+from .assignment import Assignment
+from .local import LocalAssignment
+lazy from . import dask
+
+
+def assign(rows: Source, centers: Array, reused: bool = True) -> Assignment:
+    """Label and sum every row. Unless `reused`, no other pass is expected."""
+    if isinstance(rows, Rows):
+        return LocalAssignment(rows, centers, reused)
+    return dask.DaskAssignment(rows, centers)
+
+
+def labels(rows: Source, centers: Array) -> Array:
+    return nearest.labels(rows, centers) if isinstance(rows, Rows) else dask.labels(rows, centers)
+
+
+def inertia(rows: Source, centers: Array) -> float:
+    return nearest.inertia(rows, centers) if isinstance(rows, Rows) else dask.inertia(rows, centers)
+
+
+def distances(rows: Source, centers: Array) -> Array:
+    if isinstance(rows, Rows):
+        return nearest.distances(rows, centers)
+    return dask.distances(rows, centers)

@@ -1,0 +1,78 @@
+"""The one Lloyd loop."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._runtime.progress import Progress
+from .assignment import Assignment
+
+
+class StoppingRule(NamedTuple):
+    max_iter: int
+    tol: float  # see `_is_negligible`
+    watch: Callable[[float], None] | None = None  # told J after each iteration
+    relaxation: float = 1  # above one, centres overshoot their means, which converges sooner
+
+    def shown(self, progress: Progress, phase: str) -> StoppingRule:
+        """The same rule, with its iterations reporting to a progress bar."""
+        return self._replace(watch=watch) if (watch := progress.phase(phase)) else self
+
+
+class Outcome(NamedTuple):
+    n_iter: int
+    converged: bool
+
+
+def lloyd(assignment: Assignment, stop: StoppingRule) -> Outcome:
+    """Move every centre to its rows' mean and assign every row, until the rule is met."""
+    max_iter, tol, watch, relaxation = stop
+    refill(assignment)
+    for n_iter in range(1, max_iter + 1):
+        centers, shift = assignment.sums.advance(assignment.centers, relaxation)
+        if _is_perfect(assignment):
+            return Outcome(n_iter, converged=True)
+        settled = _is_negligible(assignment, shift, tol)
+        if relaxation == 1 and (settled or n_iter == max_iter) and assignment.refresh_sums():
+            centers, shift = assignment.sums.advance(assignment.centers, relaxation)
+        if shift == 0:
+            return Outcome(n_iter, converged=True)
+        moved = assignment.move(centers)
+        if watch:
+            watch(assignment.inertia / assignment.sums.weight)
+        if assignment.sums.n_empty:
+            refill(assignment)
+            if assignment.sums.n_empty:  # every row is on a centre
+                return Outcome(n_iter, converged=True)
+            moved = 1
+        elif settled:
+            return Outcome(n_iter, converged=True)
+    return Outcome(max_iter, converged=max_iter > 0 and not moved)
+
+
+def _is_perfect(assignment: Assignment) -> bool:
+    """Whether every direction is on a centre but for rounding, which a move would only stir."""
+    sums, rows = assignment.sums, assignment.rows
+    return rows.spherical and sums.error + sums.gain <= rows.resolution * sums.weight
+
+
+def _is_negligible(assignment: Assignment, shift: float, tol: float) -> bool:
+    """Whether a move is small beside the spread of all rows, and beside that within clusters.
+
+    The first is scikit-learn's rule. Alone, it lets a few distant rows end any fit at once.
+    """
+    sums, rows = assignment.sums, assignment.rows
+    if shift == 0:
+        return True
+    return sums.gain * rows.n_features <= tol * sums.error and shift <= tol * assignment.variance
+
+
+def refill(assignment: Assignment) -> None:
+    """Put the centres of empty clusters on the farthest rows."""
+    while assignment.sums.n_empty:
+        farthest = assignment.farthest(assignment.sums.n_empty)
+        centers = assignment.centers.copy()
+        centers[np.flatnonzero(assignment.sums.weights == 0)[: len(farthest)]] = farthest
+        if not len(farthest) or not assignment.move(centers):
+            return  # fewer distinct rows than clusters

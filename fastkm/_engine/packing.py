@@ -1,0 +1,64 @@
+"""Centres checked and packed for scoring, in the precision that suits them and the rows."""
+
+import numpy as np
+
+from .. import _kernels
+from .._data import Rows, Source, validate
+from .._runtime import cost
+from .._runtime.types import Array
+lazy from .._kernels.targets.baseline import PackedCenters
+
+# Below these, trying a precision costs more than a poor one does.
+FEWEST_PROBED_ROWS = 1024
+FEWEST_PROBED_PRODUCTS = 1 << 22  # of rows, columns and centres, which allow half as many rows
+
+
+def admit(rows: Source, centers: Array) -> Array:
+    """Centres from outside, scaled to length one where they should be and are not."""
+    if not rows.spherical:
+        return centers
+    factors = np.empty(len(centers))
+    _kernels.active.inverse_norms(centers, factors, 0, len(centers))
+    if not factors.all():
+        raise ValueError(f"Centre {factors.argmin()} is zero, so it has no cosine to any row.")
+    factors[np.abs(factors - 1) < np.finfo(centers.dtype).eps + rows.d * 2.0**-52] = 1
+    return np.asarray(centers * factors[:, None], centers.dtype)
+
+
+def check_centers(rows: Source, centers: Array) -> None:
+    """Refuse a fit whose centres `predict` would refuse."""
+    if not _kernels.active.magnitude(centers) <= validate.LARGEST_VALUE:
+        raise rows.explain()
+
+
+def pack(rows: Rows, centers: Array, precision: int) -> PackedCenters:
+    """For one of many passes."""
+    codes = rows.codes(precision)
+    return _kernels.active.PackedCenters(rows.kernel, centers, precision, codes, rows.approximate)
+
+
+def probe(rows: Rows, centers: Array, reused: bool = False) -> PackedCenters:
+    """In the lowest precision that settles most of a few rows, for one pass or for many."""
+    k, kernels = len(centers), _kernels.active
+    if (precision := _plain_precision(rows, k)) is not None:
+        return kernels.PackedCenters(rows.kernel, centers, precision)
+    lowest = cost.lowest_precision(k, rows.array, reused and not rows.on_disk, rows.approximate)
+    packed = kernels.PackedCenters(rows.kernel, centers, lowest, None, rows.approximate)
+    while cost.too_coarse(packed.precision, kernels.probe(packed), k, rows.d):
+        packed = kernels.PackedCenters(rows.kernel, centers, packed.precision + 1)
+    return packed
+
+
+def precision_for(rows: Rows, k: int) -> int:
+    """The precision that is likely to suit k centres, going by rows in their place."""
+    if (precision := _plain_precision(rows, k)) is not None:
+        return precision
+    return probe(rows, rows.take(np.arange(k) * rows.n // k), reused=True).precision
+
+
+def _plain_precision(rows: Rows, k: int) -> int | None:
+    """Where no probe is needed."""
+    if rows.sparse:
+        return cost.DOUBLE
+    heavy = rows.n * rows.d * k >= FEWEST_PROBED_PRODUCTS
+    return cost.SINGLE if rows.n * (1 + heavy) < FEWEST_PROBED_ROWS else None

@@ -1,0 +1,1 @@
+"""Vectors, memory, arrays as they lie, and the formula that decides every label."""

@@ -1,0 +1,216 @@
+# The rows to cluster, their weights, and the origin that the estimates measure from.
+#
+# Uses: core/memory, core/vectors, core/matrix, core/entries, core/formula
+
+cdef enum:
+    BRIEF_VALUES = 1 << 12  # fewer coordinates than this are not worth releasing the GIL for
+    SHARED_VALUES = 1 << 16  # fewer coordinates than this are not worth a call to `spread`
+    ORIGIN_ROWS = 243  # at most; more would centre the rows only a little better
+
+# A value's square over a squared distance between rows, from which sparse rows are centred on it.
+cdef double FAR_FROM_ZERO = 1e6
+
+cdef struct Data:
+    Matrix x
+    const double* weights  # NULL where all are one
+    double* origin
+    Point sparse_origin
+    Py_ssize_t longest  # the most values in a sparse row
+    float* short_origin  # the same values, where the rows fit float32
+
+
+cdef inline double weight_of(const Data* data, Py_ssize_t i) noexcept nogil:
+    return 1 if data.weights == NULL else data.weights[i]
+
+
+cdef Vector[double] remedian(
+    const Matrix* x, Py_ssize_t j, Py_ssize_t first, Py_ssize_t step, Py_ssize_t count
+) noexcept nogil:
+    """Medians of three, nested, over `count` rows: a cheap middle that outliers do not move."""
+    if count == 1:
+        return read_doubles(x, first, j)
+    count //= 3
+    cdef Vector[double] a = remedian(x, j, first, step, count)
+    cdef Vector[double] b = remedian(x, j, first + step * count, step, count)
+    cdef Vector[double] c = remedian(x, j, first + 2 * step * count, step, count)
+    return maximum(minimum(a, b), minimum(maximum(a, b), c))
+
+
+cdef inline Vector[floating] centred(
+    const Matrix* m, Py_ssize_t i, Py_ssize_t j, const Data* data, floating _
+) noexcept nogil:
+    """Row i of `m` less the origin, from column j on, rounded after the subtraction."""
+    cdef Py_ssize_t k = j + DOUBLE_LANES
+    if floating is double:
+        return read_doubles(m, i, j) - load(data.origin + j)
+    elif m.kind != FLOAT64 and m.factors == NULL and data.short_origin != NULL:
+        return read_floats(m, i, j) - load(data.short_origin + j)
+    else:
+        return narrow(
+            read_doubles(m, i, j) - load(data.origin + j),
+            read_doubles(m, i, k) - load(data.origin + k) if k < m.d else broadcast(<double>0),
+        )
+
+
+cdef floating centre_row(
+    const Matrix* m, Py_ssize_t i, const Data* data, floating* out
+) noexcept nogil:
+    """Write row i less the origin, zero-padded to whole vectors; return its squared norm."""
+    cdef Py_ssize_t j = 0, lanes = VECTOR_BYTES // sizeof(floating)
+    cdef Vector[floating] x, norm = broadcast(<floating>0)
+    cdef Matrix local = m[0]
+    while j < local.d:
+        prefetch(local.data + (i + 1) * local.stride + j * local.itemsize + 1024)
+        x = centred(&local, i, j, data, <floating>0)
+        if j + lanes > local.d:
+            x = leading(x, local.d - j)
+        store(out + j, x)
+        norm = multiply_add(x, x, norm)
+        j += lanes
+    return total(norm)
+
+
+cdef void copy_row(const Matrix* x, Py_ssize_t i, floating* out) noexcept nogil:
+    cdef double values[DOUBLE_LANES]
+    cdef Entries row
+    cdef Py_ssize_t j, lane
+    if x.starts != NULL:
+        row = entries_of(x, i)
+        memset(out, 0, x.d * sizeof(floating))
+        for j in range(row.count):
+            out[row.columns[j]] = <floating>value_at(&row, j)
+    elif x.factors == NULL and x.itemsize == sizeof(floating):
+        memcpy(out, x.data + i * x.stride, x.d * sizeof(floating))
+    else:
+        for j from 0 <= j < x.d by DOUBLE_LANES:
+            store(<double*>values, read_doubles(x, i, j))
+            for lane in range(min(<Py_ssize_t>DOUBLE_LANES, x.d - j)):
+                out[j + lane] = <floating>values[lane]
+
+
+@cython.final
+@cython.no_gc
+cdef class Rows(Arena):
+    """An array of rows, with optional float64 weights and factors, as the kernels see it."""
+
+    cdef Data data
+    cdef tuple owners
+    cdef object spread
+
+    def __init__(self, array, weights=None, factors=None, spread=None):
+        """``spread(task, n, cycles, step)`` may share out ``task(start, stop)`` over 0..n."""
+        cdef Data* data = &self.data
+        cdef Py_ssize_t j, count = 1
+        self.owners, self.spread = (array, weights, factors), spread
+        data.x = matrix_of(array)
+        if factors is not None:
+            data.x.factors = <double*>address(factors)
+        if weights is not None:
+            data.weights = <double*>address(weights)
+        data.origin = <double*>self.zeros(padded(&data.x) * sizeof(double))
+        if data.x.starts != NULL:
+            for j in range(data.x.n):
+                data.longest = max(data.longest, data.x.starts[j + 1] - data.x.starts[j])
+            self.centre_sparse_rows()
+            return
+        if data.x.n * data.x.stride <= FEW_BYTES:
+            pad(&data.x, self)
+        while count < ORIGIN_ROWS and count * 3 <= max(data.x.n // 24, min(data.x.n, 9)):
+            count *= 3
+        for j from 0 <= j < data.x.d by DOUBLE_LANES:
+            store(
+                data.origin + j,
+                leading(remedian(&data.x, j, 0, data.x.n // count, count), data.x.d - j),
+            )
+        if data.x.kind != FLOAT64 and factors is None:
+            data.short_origin = <float*>self.zeros(padded(&data.x) * sizeof(float))
+            for j in range(data.x.d):
+                data.short_origin[j] = <float>data.origin[j]
+
+    cdef centre_sparse_rows(self):
+        """The origin is zero, but for large values that two of three rows share: timestamps."""
+        cdef Data* data = &self.data
+        cdef Py_ssize_t p, row = 0, count = 0, third = data.x.n // 3
+        cdef double square, least = INFINITY
+        cdef int32_t* columns = <int32_t*>self.take(data.longest * sizeof(int32_t))
+        for p in range(3 if third else 0):
+            square = exact(&data.x, p * third, &data.x, (p + 1) % 3 * third)
+            if square < least:
+                row, least = p * third, square
+        cdef Entries x = entries_of(&data.x, row)
+        for p in range(x.count):
+            if value_at(&x, p) ** 2 > FAR_FROM_ZERO * least:
+                columns[count], data.origin[x.columns[p]] = x.columns[p], value_at(&x, p)
+                count += 1
+        data.sparse_origin = Point(data.origin, columns, count)
+
+    def centers_at(self, indices):
+        """Some rows as centres: dense, times their factors, and in the centres' type."""
+        return self.copy_of(<Py_ssize_t*>address(indices), len(indices))
+
+    cdef copy_of(self, const Py_ssize_t* rows, Py_ssize_t count):
+        cdef const Matrix* x = &self.data.x
+        array = empty_table(count, x.d, FLOAT64 if x.kind == FLOAT64 else FLOAT32)
+        cdef char* out = <char*>address(array)
+        cdef Py_ssize_t p
+        for p in range(count):
+            if x.kind == FLOAT64:
+                copy_row(x, rows[p], <double*>out + p * x.d)
+            else:
+                copy_row(x, rows[p], <float*>out + p * x.d)
+        return array
+
+    def gather(self, indices, array, Py_ssize_t start, Py_ssize_t stop):
+        """Copy the rows `indices[start:stop]` to those places in `array`."""
+        cdef const Matrix* x = &self.data.x
+        cdef const Py_ssize_t* rows = <Py_ssize_t*>address(indices)
+        cdef char* out = <char*>address(array)
+        cdef Py_ssize_t p, size = x.d * x.itemsize, ahead = rows_ahead(x)
+        with nogil:
+            for p in range(start, stop):
+                prefetch_row(x, rows[min(p + ahead, stop - 1)])
+                memcpy(out + p * size, x.data + rows[p] * x.stride, size)
+
+
+@cython.no_gc
+cdef class Clusterwise(Arena):
+    """Has steps that cost about a cycle for each coordinate of each cluster."""
+
+    cdef Rows rows
+
+    cdef int work(self, int step, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+        """Do a step for a range of clusters. Subclasses say what their steps are."""
+        with gil:
+            raise NotImplementedError()
+
+    def _task(self, int step, Py_ssize_t start, Py_ssize_t stop):
+        with nogil:
+            self.work(step, start, stop)
+
+    cdef over_clusters(self, Py_ssize_t k, int step=0, Py_ssize_t times=1):
+        cdef Py_ssize_t values = times * k * self.rows.data.x.d
+        if values < BRIEF_VALUES:
+            self.work(step, 0, k)
+        elif self.rows.spread is None or values < SHARED_VALUES:
+            self._task(step, 0, k)
+        else:
+            self.rows.spread(partial(self._task, step), k, values, step=DOUBLE_LANES)
+
+
+def inverse_norms(array, factors, Py_ssize_t start, Py_ssize_t stop):
+    """Write one over each row's length, or zero for a zero row."""
+    cdef Matrix x = matrix_of(array), scaled = x
+    zeros = np.zeros((1, x.d + 2 * PADDING), np.float32 if x.kind == FLOAT32 else np.float64)
+    cdef Matrix origin = matrix_of(zeros)
+    cdef double* out = <double*>address(factors)
+    cdef double square
+    cdef Py_ssize_t i
+    cdef Entries nothing = Entries(NULL, <int32_t*>out, 0, 1, False)
+    origin.d, origin.compact, scaled.factors = x.d, &nothing, out
+    with nogil:
+        for i in range(start, stop):
+            out[i], square = 1, exact(&x, i, &origin, 0)
+            if not 1e-280 < square < INFINITY:  # measure again, within float64's range
+                out[i] = 2.0 ** (600 if square < 1 else -600)
+                square = exact(&scaled, i, &origin, 0)
+            out[i] = 0 if square == 0 else out[i] / sqrt(square)

@@ -1,0 +1,32 @@
+# Lanes of a vector, and the bits that stand for them.
+
+cdef float FLOAT_RAMP[16]
+cdef double DOUBLE_RAMP[16]
+FLOAT_RAMP = list(range(16))
+DOUBLE_RAMP = list(range(16))
+
+
+cdef inline uint64_t first_bits(Py_ssize_t count) noexcept nogil:
+    return (~<uint64_t>0) >> (64 - count)
+
+
+cdef inline Vector[floating] leading(Vector[floating] x, Py_ssize_t count) noexcept nogil:
+    """`x` with all but its first `count` lanes set to zero."""
+    cdef Vector[floating] zero = broadcast(<floating>0)
+    if floating is float:
+        return if_less(load(<float*>FLOAT_RAMP), broadcast(<float>count), x, zero)
+    else:
+        return if_less(load(<double*>DOUBLE_RAMP), broadcast(<double>count), x, zero)
+
+
+cdef inline void transpose(Vector[floating]* block) noexcept nogil:
+    """Turn a square of lanes about its diagonal, by log2(lanes) perfect shuffles."""
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), i, span = 1
+    cdef Vector[floating] before[FLOAT_LANES]
+    while span < lanes:
+        for i in range(lanes):
+            before[i] = block[i]
+        for i in range(lanes // 2):
+            block[2 * i] = zip_low(before[i], before[i + lanes // 2])
+            block[2 * i + 1] = zip_high(before[i], before[i + lanes // 2])
+        span *= 2

@@ -1,0 +1,107 @@
+# What the search needs to know: which centres are least missed, and where splits should go.
+#
+# Uses: core/memory, core/rows, scan/packing, scan/packed, scan/tile, scan/score
+
+ctypedef pair[double, Py_ssize_t] Claim
+
+
+def losses(PackedCenters packed, Py_ssize_t start, Py_ssize_t stop):
+    """For each centre, what its rows in a range would lose by going to their second nearest."""
+    cdef Arena arena = Arena()
+    cdef Tile* t = new_tile(arena, &packed.s)
+    sums = np.zeros(packed.s.centers.n)
+    cdef double* out = <double*>address(sums)
+    with nogil:
+        while start < stop:
+            take_range(t, start, stop)
+            if packed.s.precision == DOUBLE:
+                add_losses(t, out, <double>0)
+            else:
+                add_losses(t, out, <float>0)
+            start += t.count
+    return sums
+
+
+cdef void add_losses(Tile* t, double* sums, floating _) noexcept nogil:
+    cdef Py_ssize_t r
+    cdef double loss
+    score_tile(t, _)
+    for r in range(t.count):
+        loss = (<floating*>t.second)[r] - (<floating*>t.best)[r]
+        sums[<Py_ssize_t>(<floating*>t.place)[r]] += loss * weight_of(t.s.data, t.rows[r])
+
+
+def allot_splits(errors, double exponent, labels, drawn, Py_ssize_t count):
+    """Give out `count` splits, a cluster's j-th with the claim error / j^exponent.
+
+    Return each one's cluster, and a `drawn` row to lean towards: a member where there is one.
+    """
+    cdef const double* error = <double*>address(errors)
+    cdef const int32_t* label = <int32_t*>address(labels)
+    cdef const Py_ssize_t* rows = <Py_ssize_t*>address(drawn)
+    cdef Py_ssize_t n = len(errors), split, k, p
+    cdef Arena arena = Arena()
+    cdef Py_ssize_t* given = <Py_ssize_t*>arena.zeros(n * sizeof(Py_ssize_t))
+    cdef Py_ssize_t* member = <Py_ssize_t*>arena.zeros(n * sizeof(Py_ssize_t))  # its place, + 1
+    cdef Py_ssize_t* another = <Py_ssize_t*>arena.take(len(drawn) * sizeof(Py_ssize_t))
+    cdef Claim* claims = <Claim*>arena.take(n * sizeof(Claim))
+    result = empty_table(2, count, cnp.NPY_INTP)
+    cdef Py_ssize_t* out = <Py_ssize_t*>address(result)
+    for p in range(len(drawn)):
+        another[p], member[label[rows[p]]] = member[label[rows[p]]], p + 1
+    for k in range(n):
+        claims[k] = Claim(error[k], k)
+    make_heap(claims, claims + n)
+    for split in range(count):
+        k = claims[0].second
+        out[split], out[count + split] = k, rows[member[k] - 1 if member[k] else split]
+        member[k] = another[member[k] - 1] if member[k] else 0
+        given[k] += 1
+        pop_heap(claims, claims + n)
+        claims[n - 1] = Claim(error[k] * pow(given[k] + 1, -exponent), k)
+        push_heap(claims, claims + n)
+    return result
+
+
+def spread_out(centers, order, Py_ssize_t count, int precision):
+    """A mask of the centres left after removing `count`, in `order`.
+
+    A removed centre's nearest neighbour is spared, because its loss assumed that it stays.
+    """
+    cdef PackedCenters packed = PackedCenters(Rows(centers), centers, precision)
+    cdef Tile* t = new_tile(packed, &packed.s)
+    cdef const Py_ssize_t* ranked = <Py_ssize_t*>address(order)
+    cdef Py_ssize_t n = packed.s.centers.n, place, k, r
+    kept = np.ones(n, bool)
+    cdef uint8_t* keep = <uint8_t*>address(kept)
+    cdef uint8_t* spare = <uint8_t*>packed.zeros(n)
+    cdef bint single = packed.s.precision == SINGLE
+    with nogil:
+        for place in range(n):
+            k, r = ranked[place], place % t.size
+            if count == 0:
+                break
+            if r == 0:
+                take_listed(t, ranked + place, n - place)
+                if single:
+                    score_tile(t, <float>0)
+                else:
+                    score_tile(t, <double>0)
+            if spare[k] and n - place > count:
+                continue
+            keep[k], count = False, count - 1
+            if single:
+                spare[best_kept(t, keep, <float*>t.scores + r)] = True
+            else:
+                spare[best_kept(t, keep, <double*>t.scores + r)] = True
+    return kept
+
+
+cdef Py_ssize_t best_kept(const Tile* t, const uint8_t* keep, floating* scores) noexcept nogil:
+    """The kept centre with the lowest of one row's scores."""
+    cdef Py_ssize_t k, best = 0
+    cdef floating least = INFINITY
+    for k in range(t.n_listed):
+        if scores[k * t.size] < least and keep[k]:
+            best, least = k, scores[k * t.size]
+    return best

@@ -1,0 +1,175 @@
+# Close calls: the centres that survive the estimate are compared in pairs, then exactly.
+#
+# Uses: core/range, core/matrix, core/formula, scan/codes, scan/packing, scan/tile
+
+cdef double COMPARISON_COST = 0.5  # in exact distances
+# The residuals' share of a row's distance. They are a worst case: the usual error is 1/√d of them.
+cdef float MOST_RESIDUAL = 0.15
+
+cdef enum:
+    USUAL_ROWS = 4  # for a surviving centre; listed without a branch, which would be mispredicted
+
+cdef struct Comparison:
+    float lead
+    float error  # the largest possible
+
+
+cdef bint decide(Tile* t, uint64_t close, floating _) noexcept nogil:
+    """Settle close calls by the exact formula; return whether all were finite."""
+    cdef const Scoring* s = t.s
+    if s.approximate and s.precision == BYTES:
+        close = settle_approximately(t, close)
+        if not close:
+            return True
+    cdef Py_ssize_t k, r, p, count = list_survivors(t, close, _)
+    cdef double best[TILE]
+    cdef double second[TILE]
+    cdef double square
+    cdef uint64_t todo
+    if s.precision == BYTES and s.codes != NULL:
+        close = compare_survivors(t, close, count)
+        count = keep_survivors(t, close, count)
+    todo = close
+    while todo:
+        r = lowest_bit(todo)
+        todo &= todo - 1
+        prefetch_row(&s.data.x, t.rows[r])
+        best[r], second[r] = INFINITY, INFINITY
+    for p in range(count):
+        k, r = t.survivors[p] // MOST_ROWS, t.survivors[p] % MOST_ROWS
+        square = exact(&s.data.x, t.rows[r], &s.centers, k)
+        second[r] = min(second[r], max(best[r], square))
+        t.labels[r] ^= (t.labels[r] ^ k) & -<int32_t>(square < best[r])  # without a branch
+        best[r] = min(best[r], square)
+    t.exact_calls += count
+    while close:
+        r = lowest_bit(close)
+        close &= close - 1
+        if not best[r] < INFINITY:
+            return False
+        t.upper[r] = above(best[r])
+        t.lower[r] = min(t.lower[r], below(second[r]))
+    return True
+
+
+cdef uint64_t settle_approximately(Tile* t, uint64_t close) noexcept nogil:
+    """For training: let the best score stand where the codes are fine enough; return the rest."""
+    cdef uint64_t todo = close
+    cdef Py_ssize_t r
+    while todo:
+        r = lowest_bit(todo)
+        todo &= todo - 1
+        residual = t.residual[r] + t.s.terms[t.labels[r]].residual
+        if residual < MOST_RESIDUAL * t.upper[r] < LARGEST_BOUND:
+            t.lower[r] = 0
+            close ^= <uint64_t>1 << r
+    return close
+
+
+cdef Py_ssize_t list_survivors(Tile* t, uint64_t close, floating _) noexcept nogil:
+    """List each close call with each centre that it cannot rule out; return how many pairs."""
+    cdef Py_ssize_t first, k, p, n = 0, count = 0
+    cdef uint64_t rows[MOST_ROWS + PARTS]
+    cdef int32_t centers[MOST_ROWS + PARTS]
+    for first from 0 <= first < t.n_listed by PARTS:
+        if first + PARTS >= t.n_listed or close & ~ruled_out(t, first, PARTS, _):
+            for k in range(first, min(first + PARTS, t.n_listed)):
+                rows[n], centers[n] = close & ~ruled_out(t, k, 1, _), t.listed[k]
+                n += rows[n] != 0
+        if n >= MOST_ROWS or first + PARTS >= t.n_listed:
+            for p in range(n):
+                count += list_pairs(centers[p], rows[p], t.survivors + count)
+            n = 0
+    return count
+
+
+cdef inline Py_ssize_t list_pairs(int32_t k, uint64_t rows, uint32_t* out) noexcept nogil:
+    """May write one pair more than it returns."""
+    cdef Py_ssize_t _step, count = 0
+    while rows:
+        for _step in range(<Py_ssize_t>USUAL_ROWS):
+            out[count] = k * MOST_ROWS + lowest_bit(rows | <uint64_t>1 << 63)
+            count += rows != 0
+            rows &= rows - 1
+    return count
+
+
+cdef inline Py_ssize_t keep_survivors(Tile* t, uint64_t rows, Py_ssize_t count) noexcept nogil:
+    """Drop the pairs of all other rows; return how many are left."""
+    cdef Py_ssize_t p, kept = 0
+    cdef uint32_t pair
+    for p in range(count if rows else 0):
+        pair = t.survivors[kept] = t.survivors[p]
+        kept += rows >> (pair % MOST_ROWS) & 1
+    return kept
+
+
+cdef inline uint64_t ruled_out(
+    const Tile* t, Py_ssize_t first, Py_ssize_t count, floating _
+) noexcept nogil:
+    """The rows whose cutoff is below the scores of `count` listed centres."""
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), size = TILE_VECTORS * lanes, k, v
+    cdef const floating* scores = <floating*>t.scores + first * size
+    cdef Vector[floating] least
+    cdef uint64_t rows = 0
+    for v in range(<Py_ssize_t>TILE_VECTORS):
+        least = load(scores + v * lanes)
+        for k in range(1, count):
+            least = minimum(least, load(scores + k * size + v * lanes))
+        rows |= less_bits(load(<floating*>t.cutoff + v * lanes), least) << v * lanes
+    return rows
+
+
+cdef uint64_t compare_survivors(Tile* t, uint64_t close, Py_ssize_t count) noexcept nogil:
+    """Settle close calls from the rows' codes, which are in cache; return those that remain."""
+    cdef uint32_t pairs[MOST_ROWS]
+    cdef int32_t first[TILE]
+    cdef Py_ssize_t start, p, r, n
+    cdef int32_t k
+    cdef uint64_t unsettled = 0
+    cdef Comparison comparisons[MOST_ROWS]
+    memcpy(first, t.labels, sizeof(first))
+    for start from 0 <= start < count by MOST_ROWS:
+        n = 0
+        for p in range(start, min(start + MOST_ROWS, count)):
+            pairs[n] = t.survivors[p]
+            n += <int32_t>(pairs[n] // MOST_ROWS) != first[pairs[n] % MOST_ROWS]
+        for p in range(n):  # apart from the next loop, so that none need wait for another
+            k, r = pairs[p] // MOST_ROWS, pairs[p] % MOST_ROWS
+            comparisons[p] = compare(t, r, first[r], k)
+        for p in range(n):
+            k, r = pairs[p] // MOST_ROWS, pairs[p] % MOST_ROWS
+            if (t.labels[r] != first[r]) & (not comparisons[p].lead > comparisons[p].error):
+                comparisons[p] = compare(t, r, t.labels[r], k)
+            t.labels[r] ^= (t.labels[r] ^ k) & -<int32_t>(comparisons[p].lead < 0)
+            unsettled |= <uint64_t>(not abs(comparisons[p].lead) > comparisons[p].error) << r
+        t.exact_calls += COMPARISON_COST * n
+    close &= ~unsettled
+    while close:
+        t.lower[lowest_bit(close)] = 0  # the losers' distances are not known
+        close &= close - 1
+    return unsettled
+
+
+cdef inline Comparison compare(const Tile* t, Py_ssize_t r, int32_t a, int32_t b) noexcept nogil:
+    """How much nearer row r is to centre a than to b.
+
+    The squared distances differ by (a - b)·(2 x - a - b). The coded row in place of x changes
+    that by at most 2 |a - b| times its residual, and 2 E covers the rounding.
+    """
+    cdef const Scoring* s = t.s
+    cdef const uint8_t* codes = s.codes + t.rows[r] * code_bytes(&s.centers)
+    cdef const float* first = s.floats + a * padded(&s.centers)
+    cdef const float* second = s.floats + b * padded(&s.centers)
+    cdef Vector[float] lead = broadcast(<float>0), apart = lead, x, gap
+    cdef Vector[float] step = broadcast(<float>(2 * t.step[r]))
+    cdef Py_ssize_t j
+    for j from 0 <= j < s.centers.d by FLOAT_LANES:
+        x = load_unsigned(codes + j) if ROW_OFFSET > 0 else load_signed(<signed char*>codes + j)
+        x = (x - broadcast(<float>ROW_OFFSET)) * step
+        gap = load(first + j) - load(second + j)
+        lead = multiply_add(gap, x - load(first + j) - load(second + j), lead)
+        apart = multiply_add(gap, gap, apart)
+    cdef float squares = (<float*>t.square)[r] + s.terms[a].full_square + s.terms[b].full_square
+    cdef float error = 2.02 * t.residual[r] * sqrt(total(apart)) + 2 * (s.g * squares + s.tiny)
+    return Comparison(total(lead), error)

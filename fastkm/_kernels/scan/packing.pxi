@@ -1,0 +1,129 @@
+# Centres prepared for a fast estimate of each squared distance D, with a proven error.
+#
+# Let x and c be a row and a centre less the origin, d their length, and u the unit roundoff.
+#
+# Floats. D = |x|² + |c|² - 2 x·c. Let N = |x|² + |c|². The two norms are off by at most d u N.
+# Rounding x and c and the running sum of d products adds (d + 12) u (|x| + |c|)² <= 2 (d + 12) u N.
+# The exact formula is itself within (d/8 + 6) 2^-53 D of D, and D <= 2 N. All of that fits in
+#     E = g N + tiny,  g = 3.25 (d + 16) u,
+# where tiny covers products that underflow.
+#
+# A score is the estimate less E, without the terms in x alone. So with floor = (1 - g) |x|² - tiny,
+#     floor + score <= D <= floor + score + 2 E,
+# and only centres whose score is within 2 E of the lowest can be nearest.
+#
+# Bytes. The same holds for the coded vectors, whose integer dot product is exact. By the triangle
+# inequality, the true distance is within r + s of theirs, where r and s are the residuals of x
+# and c. For a centre within T of the row, |c| <= |x| + T, so s is at most
+#     min(the largest s, the largest s / |c| times (|x| + T)),
+# and a far-off centre with a large residual does not blur the rest.
+#
+# Uses: core/vectors, core/matrix, core/rows, scan/codes
+
+cpdef enum:
+    BYTES
+    SINGLE
+    DOUBLE
+
+cdef enum:
+    GROUP = 6  # centres scored at once: with a tile's vectors, they fill the registers
+    MOST_BYTE_COLUMNS = 1 << 16  # keeps byte products in int32, and d u far below one
+
+# Squared norms of centres up to which no product with a row of finite norm overflows.
+cdef double LARGEST_SINGLE = 1e30
+cdef double LARGEST_DOUBLE = 1e290
+
+BYTE_SPEEDUP = BYTE_SPEED
+
+cdef struct Center:
+    double square
+    double full_square  # before coding
+    double bias  # (1 - g) |c|²
+    float short_bias
+    float step  # times -2
+    float residual
+    int32_t offset  # cancels ROW_OFFSET
+
+cdef struct Scoring:
+    const Data* data
+    Matrix centers
+    int precision
+    double g
+    double tiny
+    float residual  # the largest of any centre
+    float relative_residual
+    Center* terms  # one more than there are centres: the last pads groups and never wins
+    char* vectors  # -2 c, or the codes of c
+    uint32_t* slots  # for sparse rows: see `transpose_centers`
+    Py_ssize_t stride
+    float* floats  # beside codes: c, zero-padded
+    int32_t* everyone  # 0, 1, ..., K
+    const uint8_t* codes  # NULL where rows are coded as they are read
+    const Coding* codings
+    bint approximate  # see `settle_approximately`
+
+
+cdef inline void prepare_floats(Scoring* s, Py_ssize_t k, floating* vector) noexcept nogil:
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), j
+    s.terms[k].square = s.terms[k].full_square = centre_row(&s.centers, k, s.data, vector)
+    for j from 0 <= j < s.centers.d by lanes:
+        store(vector + j, load(vector + j) * broadcast(<floating>-2))
+
+
+cdef inline void prepare_bytes(Scoring* s, Py_ssize_t k) noexcept nogil:
+    cdef Center* c = s.terms + k
+    cdef float* vector = s.floats + k * padded(&s.centers)
+    cdef Coding coding
+    c.full_square = centre_row(&s.centers, k, s.data, vector)
+    if c.full_square <= LARGEST_SINGLE:
+        c.offset = -ROW_OFFSET * <int32_t>encode(
+            vector, s.centers.d, CENTER_LEVELS, 0, <uint8_t*>s.vectors + k * s.stride, &coding
+        )
+        c.square, c.step, c.residual = coding.square, -2 * coding.step, coding.residual
+
+
+cdef void transpose_centers(Scoring* s, Py_ssize_t first, char* spare) noexcept nogil:
+    """Write a vector's worth of centres, times -2, as [slot][centre]; note their norms.
+
+    `slots` is [column][vector]. Most words are in few clusters, so all zero vectors share slot 0.
+    """
+    cdef Vector[double] block[FLOAT_LANES]
+    cdef Vector[double] squares = broadcast(<double>0), zero = squares, gap
+    cdef Py_ssize_t count = min(<Py_ssize_t>DOUBLE_LANES, s.centers.n - first), a, j, lane
+    cdef Entries* compact = s.centers.compact + first
+    cdef double column[DOUBLE_LANES]
+    cdef char* out = s.vectors + first * sizeof(double)
+    cdef uint32_t* slots = s.slots + first // DOUBLE_LANES
+    cdef Py_ssize_t stride = s.stride, used = 0
+    cdef Matrix centers = s.centers
+    cdef uint64_t nonzero, short_enough = first_bits(count)
+    store(<double*>out, zero)
+    for a in range(count):  # a centre as sparse as a row keeps its entries too, for the formula
+        compact[a] = Entries(spare, <int32_t*>(spare + 8 * s.data.longest), 0, 1, False)
+        spare += 16 * s.data.longest
+    for j from 0 <= j < centers.d by DOUBLE_LANES:
+        for a in range(<Py_ssize_t>DOUBLE_LANES):
+            block[a] = read_doubles(&centers, first + min(a, count - 1), j)
+        transpose(<Vector[double]*>block)
+        for lane in range(min(<Py_ssize_t>DOUBLE_LANES, centers.d - j)):
+            gap = block[lane] - broadcast(<double>s.data.origin[j + lane])
+            squares = squares + gap * gap
+            nonzero = less_bits(zero, gap) | less_bits(gap, zero)
+            store(<double*>(out + (used + 1) * stride), gap * broadcast(<double>-2))
+            used += nonzero != 0
+            slots[(j + lane) * (stride // VECTOR_BYTES)] = used * (nonzero != 0)
+            nonzero = short_enough & (less_bits(zero, block[lane]) | less_bits(block[lane], zero))
+            store(<double*>column, block[lane])
+            while nonzero:
+                a = lowest_bit(nonzero)
+                nonzero &= nonzero - 1
+                if compact[a].count == s.data.longest:
+                    compact[a].columns = NULL
+                    short_enough &= ~(<uint64_t>1 << a)
+                else:
+                    (<double*>compact[a].values)[compact[a].count] = column[a]
+                    (<int32_t*>compact[a].columns)[compact[a].count] = j + lane
+                    compact[a].count += 1
+    store(<double*>column, squares)
+    for a in range(count):
+        s.terms[first + a].square = s.terms[first + a].full_square = column[a]

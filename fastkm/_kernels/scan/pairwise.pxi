@@ -1,0 +1,154 @@
+# The distance from every row to every centre, from coordinate differences.
+#
+# Uses: core/memory, core/vectors, core/range, core/matrix, core/formula, core/rows, scan/packing,
+# Uses: scan/packed, scan/tile, scan/sparse
+
+cdef enum:
+    ROW_GROUP = 6  # rows measured at once
+
+# Rounding a row of length one to float32 moves it by up to 2^-24: 1e-6 of this square's root.
+cdef double SMALLEST_CHORD = 2.0 ** -8
+
+
+cdef inline Vector[float] read_scaled(const Matrix* x, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    if x.factors == NULL:
+        return read_floats(x, i, j)
+    return narrow(read_doubles(x, i, j), read_doubles(x, i, j + DOUBLE_LANES))
+
+
+cdef inline void measure_group(
+    const floating* x, const floating* columns, Py_ssize_t d, Py_ssize_t width,
+    floating* out, Py_ssize_t count,
+) noexcept nogil:
+    """Squared distances from ROW_GROUP padded rows to `count` vectors of centres."""
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), size = round_up(d, PADDING), a, v, j
+    cdef Vector[floating] sums[ROW_GROUP][TILE_VECTORS]
+    cdef Vector[floating] gap, value
+    for a in range(<Py_ssize_t>ROW_GROUP):
+        for v in range(count):
+            sums[a][v] = broadcast(<floating>0)
+    for j in range(d):
+        for a in range(<Py_ssize_t>ROW_GROUP):
+            value = broadcast(<floating>x[a * size + j])
+            for v in range(count):
+                gap = value - load(<floating*>columns + (j * TILE_VECTORS + v) * lanes)
+                sums[a][v] = multiply_add(gap, gap, sums[a][v])
+    for a in range(<Py_ssize_t>ROW_GROUP):
+        for v in range(count):
+            store(out + a * width + v * lanes, sums[a][v])
+
+
+cdef inline int take_roots(
+    const Matrix* x, Py_ssize_t i, const Matrix* centers, floating* squares, floating* out
+) except -1 nogil:
+    """Write row i's distances, redoing those whose squares `floating` cannot be trusted with."""
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), k = 0, j
+    cdef Vector[floating] square
+    cdef uint64_t odd
+    cdef double redone
+    cdef floating least = SMALLEST_CHORD if floating is float and x.factors != NULL else 1e-30
+    while k < centers.n:
+        square = load(squares + k)
+        store(squares + k, root(square))
+        odd = ~(
+            less_bits(broadcast(<floating>least), square)
+            & less_bits(square, broadcast(<floating>INFINITY))
+        ) & first_bits(min(lanes, centers.n - k))
+        while odd:
+            j = k + lowest_bit(odd)
+            odd &= odd - 1
+            redone = exact(x, i, centers, j)
+            require_finite(redone < INFINITY)
+            if floating is float:
+                require_single(sqrt(redone))
+            squares[j] = <floating>sqrt(redone)
+        k += lanes
+    memcpy(out, squares, centers.n * sizeof(floating))
+    return 0
+
+
+@cython.final
+cdef class PairwiseDistances(Arena):
+    """Measures from every row to every centre. `out` is float32 only where both fit it."""
+
+    cdef const Matrix* x
+    cdef Matrix centers
+    cdef Matrix out
+    cdef void* columns  # [panel of centres][column][centre]
+    cdef Py_ssize_t panel
+    cdef tuple owners
+
+    def __init__(self, Rows rows, centers, out):
+        self.owners = rows, centers, out
+        self.x, self.centers, self.out = &rows.data.x, matrix_of(centers), matrix_of(out)
+        self.panel = TILE_VECTORS * VECTOR_BYTES // self.out.itemsize
+        panels = np.zeros((round_up(self.centers.n, self.panel), self.centers.d), out.dtype)
+        panels[:self.centers.n] = centers
+        panels = panels.reshape(-1, self.panel, self.centers.d).transpose(0, 2, 1).copy()
+        self.columns = memcpy(self.take(panels.nbytes), address(panels), panels.nbytes)
+
+    def measure(self, Py_ssize_t start, Py_ssize_t stop):
+        cdef Arena arena = Arena()
+        cdef void* rows = arena.zeros(ROW_GROUP * padded(self.x) * sizeof(double))
+        cdef void* squares = arena.take(ROW_GROUP * (self.centers.n + TILE) * sizeof(double))
+        with nogil:
+            if self.out.kind == FLOAT32:
+                measure_rows(self, start, stop, <float*>rows, <float*>squares)
+            else:
+                measure_rows(self, start, stop, <double*>rows, <double*>squares)
+
+
+cdef int measure_rows(
+    PairwiseDistances pairwise, Py_ssize_t start, Py_ssize_t stop, floating* rows, floating* squares
+) except -1 nogil:
+    cdef Matrix x = pairwise.x[0]
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), n_centers = pairwise.centers.n
+    cdef Py_ssize_t width = round_up(n_centers, pairwise.panel), count, a, j, k
+    cdef const floating* columns
+    while start < stop:
+        count = min(<Py_ssize_t>ROW_GROUP, stop - start)
+        for a in range(count):
+            for j from 0 <= j < x.d by lanes:
+                if floating is float:
+                    store(rows + a * padded(&x) + j, read_scaled(&x, start + a, j))
+                else:
+                    store(rows + a * padded(&x) + j, read_doubles(&x, start + a, j))
+        k = 0
+        while k < n_centers:
+            j = k % pairwise.panel
+            columns = <floating*>pairwise.columns + (k - j) * x.d + j
+            if j == 0 and n_centers - k > pairwise.panel - lanes:
+                measure_group(rows, columns, x.d, width, squares + k, TILE_VECTORS)
+                k += pairwise.panel
+            else:
+                measure_group(rows, columns, x.d, width, squares + k, 1)
+                k += lanes
+        for a in range(count):
+            take_roots(
+                &x, start + a, &pairwise.centers, squares + a * width,
+                <floating*>pairwise.out.data + (start + a) * n_centers,
+            )
+        start += count
+    return 0
+
+
+def sparse_distances(PackedCenters packed, array, Py_ssize_t start, Py_ssize_t stop):
+    """Write the distances from a range of rows to every centre."""
+    cdef const Scoring* s = &packed.s
+    cdef Matrix out = matrix_of(array)
+    cdef Arena arena = Arena()
+    cdef double* row = <double*>arena.take(s.stride)
+    cdef Py_ssize_t i, k
+    cdef double own, square
+    with nogil:
+        for i in range(start, stop):
+            own = sparse_dots(s, i, row)
+            for k in range(s.centers.n):
+                square = own + s.terms[k].square + row[k]
+                if not CANCELLED * (own + s.terms[k].square) < square < INFINITY:
+                    square = sparse_exact(&s.data.x, i, &s.centers, k)
+                    require_finite(square < INFINITY)
+                row[k] = sqrt(square)
+                if out.kind == FLOAT32:
+                    require_single(row[k])
+            write_row(&out, i, row)

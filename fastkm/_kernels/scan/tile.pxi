@@ -1,0 +1,107 @@
+# A tile: the few dozen rows that a task works on at once, and all that it learns about them.
+#
+# Uses: core/memory, core/matrix, core/formula, scan/packing
+
+cdef enum:
+    TILE = TILE_VECTORS * FLOAT_LANES  # rows; half as many in double precision
+    MOST_ROWS = 64  # of a tile in any build, so that one word has a bit for each
+    STRETCH = 16  # columns scored between steps of prefetching
+    FEW_COLUMNS = 4  # transposing only these takes a third of the shuffles
+
+cdef struct Fetch:  # a walk over the next tile's cache lines
+    const Py_ssize_t* rows  # NULL where they follow this tile's
+    Py_ssize_t count
+    const char* data
+    Py_ssize_t stride
+    Py_ssize_t size
+    const char* next
+    const char* end
+    Py_ssize_t share  # lines in one step
+
+cdef struct Tile:
+    const Scoring* s
+    Py_ssize_t size  # rows that fit
+    Py_ssize_t count  # rows that are there
+    Py_ssize_t rows[TILE]
+    void* columns  # [column][row]
+    void* scores  # [centre][row]
+    uint32_t* survivors  # pairs, as centre * MOST_ROWS + row
+    uint8_t* codes  # for rows that are coded as they are read
+    float* spare
+    const int32_t* listed  # the centres to score, ascending, and then the padding centre
+    Py_ssize_t n_listed
+    Py_ssize_t rows_scored
+    Py_ssize_t pairs_scored
+    double exact_calls
+    Fetch fetch
+    # One value a row, in the estimate's precision.
+    double square[TILE]
+    double best[TILE]
+    double second[TILE]
+    double place[TILE]  # of the best centre in the list that was scored
+    double floor[TILE]
+    double cutoff[TILE]  # a centre that scores higher cannot be nearest
+    float step[TILE]
+    float residual[TILE]
+    # The verdict: the nearest centre, and bounds on the distance to it and to any other.
+    int32_t labels[TILE]
+    float upper[TILE]
+    float lower[TILE]
+
+
+cdef Tile* new_tile(Arena arena, const Scoring* s) except NULL:
+    cdef Tile* t = <Tile*>arena.take(sizeof(Tile))
+    cdef Py_ssize_t d = padded(&s.centers), line = TILE_VECTORS * VECTOR_BYTES
+    t.s, t.listed, t.n_listed = s, s.everyone, s.centers.n
+    t.rows_scored = t.pairs_scored = t.fetch.count = 0
+    t.exact_calls = 0
+    t.fetch.rows = NULL
+    t.size = TILE // 2 if s.precision == DOUBLE else TILE
+    if s.data.x.starts != NULL:
+        t.columns = arena.take(DOUBLE_LANES * s.stride)
+    else:
+        t.columns = arena.take((d // 4 + PADDING if s.precision == BYTES else d) * line)
+    t.scores = arena.take((s.centers.n + PARTS) * line)
+    t.survivors = <uint32_t*>arena.take(s.centers.n * t.size * sizeof(uint32_t))
+    if s.precision == BYTES and s.codes == NULL:
+        t.codes = <uint8_t*>arena.take(FLOAT_LANES * d)
+        t.spare = <float*>arena.take(d * sizeof(float))
+    return t
+
+
+cdef inline void take_range(Tile* t, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    """Fill the tile with the first rows of a range."""
+    cdef Py_ssize_t r
+    t.count = min(t.size, stop - start)
+    t.fetch.count = min(t.size, stop - start - t.count)
+    t.fetch.rows = NULL
+    for r in range(<Py_ssize_t>TILE):
+        t.rows[r] = start + r
+
+
+cdef inline void take_listed(Tile* t, const Py_ssize_t* rows, Py_ssize_t count) noexcept nogil:
+    """Fill the tile with the first rows of a list."""
+    cdef Py_ssize_t r
+    t.count = min(t.size, count)
+    t.fetch.count, t.fetch.rows = min(t.size, count - t.count), rows + t.count
+    for r in range(t.count):
+        t.rows[r] = rows[r]
+
+
+cdef inline void keep_best(
+    Tile* t, Vector[floating]* scores, Py_ssize_t v, Py_ssize_t place, Py_ssize_t count
+) noexcept nogil:
+    """Record a group's scores for one vector of rows, and update each row's two lowest."""
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), r = v * lanes, a
+    cdef Vector[floating] best = load(<floating*>t.best + r)
+    cdef Vector[floating] second = load(<floating*>t.second + r)
+    cdef Vector[floating] where = load(<floating*>t.place + r)
+    cdef floating* out = <floating*>t.scores + place * TILE_VECTORS * lanes + r
+    for a in range(count):
+        store(out + a * TILE_VECTORS * lanes, scores[a])
+        second = minimum(second, maximum(best, scores[a]))
+        where = if_less(scores[a], best, broadcast(<floating>(place + a)), where)
+        best = minimum(best, scores[a])
+    store(<floating*>t.best + r, best)
+    store(<floating*>t.second + r, second)
+    store(<floating*>t.place + r, where)

@@ -1,0 +1,237 @@
+# Skips centres: rows that lie close together form a group, which keeps for each centre j a slack
+#     slack[j] <= (distance from row r to j) - upper[r], for every row r of the group,
+# where upper[r] >= the distance from r to its own centre. A pass takes j's drift off the slack. If
+# more is left than the drift of any row's own centre, j cannot win a row, and is not scored.
+# A slack of zero says only that j has not won, so it lasts for as long as nothing near it moves.
+#
+# A row's cutoff is the score of a centre that may lie at upper[r]. Let R be the largest distance
+# that a cutoff stands for, and let j score at least m above every row's cutoff. Then its distance
+# is at least sqrt(R² + m) - R beyond upper[r], less what coding adds over that stretch.
+#
+# Training needs no proof, so there every allowance is cut to the `share` of a drift that counts.
+#
+# Uses: core/memory, core/vectors, core/range, core/matrix, scan/packing, scan/packed, scan/tile,
+# Uses: scan/close_calls, scan/nearest, state/drift, state/labels
+
+cdef float LARGEST_REACH = 1e18  # its square fits float32
+cdef float SMALLEST_SLACK = 1e-18  # covers R² and m where they underflow float32
+
+cdef struct Round:  # what scoring a group has shown
+    int32_t* centers
+    float* margins  # m, for each listed centre
+    float reach  # R
+    float growth  # of any row's upper bound
+    float share
+    Py_ssize_t moved
+
+
+@cython.final
+cdef class RowGroups(Arena):
+    """Groups of `size` rows, a multiple of BLOCK. Tasks take ranges of whole groups."""
+
+    cdef Labels labels
+    cdef Py_ssize_t k, width
+    cdef readonly Py_ssize_t size
+    cdef object listing
+    cdef Py_ssize_t* members  # rows, group after group
+    cdef int32_t* own  # their labels and bounds, in that order
+    cdef float* upper
+    cdef float* slack  # [group][centre]
+
+    def __init__(self, Labels labels, Py_ssize_t k, Py_ssize_t size, listing):
+        self.labels, self.k, self.width, self.size = labels, k, round_up(k, PADDING), size
+        self.listing, self.members = listing, <Py_ssize_t*>address(listing)
+        self.own = <int32_t*>self.take(labels.n * sizeof(int32_t))
+        self.upper = <float*>self.take(labels.n * sizeof(float))
+        self.slack = <float*>self.take((labels.n // size + 1) * self.width * sizeof(float))
+
+    def successor(self, Labels labels, Py_ssize_t k):
+        """Groups for `labels`, to `inherit` these: the same ones, where they have room."""
+        if labels is not self.labels or k > self.k:
+            return RowGroups(labels, k, self.size, self.listing)
+        self.k = k
+        return self
+
+    def enlist(self, Py_ssize_t start, Py_ssize_t stop):
+        """Start a range of members, with nothing known of any centre."""
+        cdef Py_ssize_t p, end = round_up(stop, self.size) // self.size * self.width
+        with nogil:
+            for p in range(start, stop):
+                self.own[p], self.upper[p] = self.labels.label[self.members[p]], 0
+            for p in range(start // self.size * self.width, end):
+                self.slack[p] = -1
+
+    def inherit(self, RowGroups parent, kept, numbers, Py_ssize_t start, Py_ssize_t stop):
+        """Take over a range of labels and members from `parent`, with the slack of those `kept`."""
+        cdef const Py_ssize_t* source = <Py_ssize_t*>address(kept)
+        cdef const int32_t* number = <int32_t*>address(numbers)
+        cdef Py_ssize_t p, group, j, count = len(kept)
+        cdef Vector[float] zero = broadcast(<float>0), unknown = broadcast(<float>-1)
+        cdef float* slack
+        cdef Arena arena = Arena.__new__(Arena)
+        cdef float* before = <float*>arena.take(parent.width * sizeof(float))
+        with nogil:
+            self.labels.inherit(parent.labels, number, start, stop)
+            if parent is not self:
+                memcpy(self.upper + start, parent.upper + start, (stop - start) * sizeof(float))
+            for p in range(start, stop):
+                self.own[p] = number[parent.own[p]]
+            for group in range(start // self.size, (stop - 1) // self.size + 1):
+                slack = self.slack + group * self.width
+                memcpy(before, parent.slack + group * parent.width, parent.width * sizeof(float))
+                for j in range(count):
+                    slack[j] = before[source[j]]
+                memset(slack + count, 0, (self.width - count) * sizeof(float))
+                for j from 0 <= j < self.width by FLOAT_LANES:  # new numbers may break ties anew
+                    store(slack + j, if_less(zero, load(slack + j), load(slack + j), unknown))
+
+    def clear_moves(self):
+        self.labels.clear_moves(0, self.labels.n)
+
+    def scan(self, PackedCenters packed, CenterDrift drift, Py_ssize_t start, Py_ssize_t stop):
+        """Relabel a range of members. Return what `Bounds.scan` does."""
+        cdef Arena arena = Arena()
+        cdef Tile* t = new_tile(arena, &packed.s)
+        cdef Round seen
+        cdef Py_ssize_t first, p, size = self.size
+        cdef float* slack
+        seen.centers = <int32_t*>arena.take((self.k + 1) * sizeof(int32_t))
+        seen.margins = <float*>arena.take(self.k * sizeof(float))
+        seen.moved, seen.share, t.listed = 0, drift.share, seen.centers
+        with nogil:
+            for first from start <= first < stop by size:
+                slack = self.slack + first // size * self.width
+                prefetch_bytes(<char*>(slack + self.width), min(self.width, 256) * sizeof(float))
+                prefetch_bytes(<char*>(self.upper + first + size), BLOCK * sizeof(float))
+                prefetch_bytes(<char*>(self.own + first + size), BLOCK * sizeof(int32_t))
+                t.n_listed = self.shortlist(drift, first, min(first + size, stop), slack, &seen)
+                if not t.n_listed:
+                    continue
+                p = first
+                while p < min(first + size, stop):
+                    take_listed(t, self.members + p, stop - p)
+                    if packed.s.precision == DOUBLE:
+                        relabel_members(self, t, p, &seen, <double>0)
+                    else:
+                        relabel_members(self, t, p, &seen, <float>0)
+                    p += t.count
+                self.renew(t, slack, &seen)
+        return seen.moved, t.rows_scored, t.pairs_scored, t.exact_calls
+
+    cdef Py_ssize_t shortlist(
+        self, CenterDrift drift, Py_ssize_t start, Py_ssize_t stop, float* slack, Round* seen
+    ) noexcept nogil:
+        """List the centres that may win a member; return how many, or zero if none can change."""
+        cdef Py_ssize_t p, j, count = 0
+        cdef float own_drift
+        cdef int32_t own_bits = 0  # floats that are not negative order as integers do, and faster
+        cdef uint64_t bits, present, expired = 0
+        cdef Vector[float] left
+        for p in range(start, stop):
+            own_bits = max(own_bits, (<int32_t*>drift.shifts)[4 * self.own[p]])
+        memcpy(&own_drift, &own_bits, sizeof(float))
+        for j from 0 <= j < self.k by FLOAT_LANES:
+            present = first_bits(min(<Py_ssize_t>FLOAT_LANES, self.k - j))
+            left = (load(slack + j) - load(drift.lengths + j)) * broadcast(ROUND_DOWN)
+            store(slack + j, left)
+            expired |= present & less_bits(left, broadcast(own_drift))
+            bits = present & ~less_bits(broadcast(own_drift), left)
+            while bits:
+                seen.centers[count], seen.margins[count] = j + lowest_bit(bits), LARGEST_BOUND
+                count += 1
+                bits &= bits - 1
+        seen.centers[count], seen.reach, seen.growth = self.k, 0, -INFINITY
+        return count if expired else 0
+
+    cdef void renew(self, const Tile* t, float* slack, const Round* seen) noexcept nogil:
+        """Restate every slack for the new upper bounds."""
+        cdef float grown = seen.share * (seen.growth + abs(seen.growth) * 1e-6)
+        cdef Vector[float] growth = broadcast(grown)
+        cdef Vector[float] zero = broadcast(<float>0), left
+        cdef Vector[float] reach = broadcast(seen.reach)
+        cdef Vector[float] near = broadcast(<float>(seen.reach * 1.00001 + SMALLEST_SLACK))
+        cdef Vector[float] kept = broadcast(<float>(ROUND_DOWN / (1 + t.s.relative_residual)))
+        cdef Py_ssize_t j
+        if not seen.reach < LARGEST_REACH:
+            memset(slack, 0, self.width * sizeof(float))
+            return
+        for j from 0 <= j < self.k by FLOAT_LANES:
+            store(slack + j, maximum((load(slack + j) - growth) * broadcast(ROUND_DOWN), zero))
+        for j from 0 <= j < t.n_listed by FLOAT_LANES:
+            left = root(multiply_add(reach, reach, maximum(load(seen.margins + j), zero))) - near
+            store(seen.margins + j, maximum(left * kept, zero))
+        for j in range(t.n_listed):
+            slack[seen.centers[j]] = seen.margins[j]
+
+
+cdef int relabel_members(
+    RowGroups groups, Tile* t, Py_ssize_t first, Round* seen, floating _
+) except -1 nogil:
+    cdef uint64_t close = find_best(t, _), changed = 0
+    cdef int32_t* own = groups.own + first
+    cdef Py_ssize_t r
+    bound_above(t, _)  # before exact distances tighten some, which the next pass would pay for
+    note_bounds(t, groups.upper + first, seen, _)
+    require_finite(close == 0 or decide(t, close, _))
+    for r in range(t.count):
+        changed |= <uint64_t>(own[r] != t.labels[r]) << r
+    while changed:
+        r = lowest_bit(changed)
+        changed &= changed - 1
+        groups.labels.mark_shared(t.rows[r], own[r])
+        own[r] = groups.labels.label[t.rows[r]] = t.labels[r]
+        seen.moved += 1
+        prefetch_row(&t.s.data.x, t.rows[r])  # for the sums: scoring may have read only its codes
+    return 0
+
+
+cdef void note_bounds(const Tile* t, float* upper, Round* seen, floating _) noexcept nogil:
+    """Take in a scored tile's upper bounds, reach and margins."""
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), r, v, place
+    cdef Vector[floating] cutoff[TILE_VECTORS]
+    cdef Vector[floating] best, square, margin, most = broadcast(<floating>0)
+    cdef Vector[floating] infinite = broadcast(<floating>INFINITY)
+    cdef Vector[float] growth = broadcast(seen.growth)
+    cdef const floating* scores = <floating*>t.scores
+    for r from 0 <= r <= t.count - FLOAT_LANES by FLOAT_LANES:
+        growth = maximum(growth, load(<float*>t.upper + r) - load(upper + r))
+    seen.growth = largest(growth)
+    for r in range(t.count - t.count % FLOAT_LANES, t.count):
+        seen.growth = max(seen.growth, t.upper[r] - upper[r])
+    memcpy(upper, t.upper, t.count * sizeof(float))
+    for v in range(<Py_ssize_t>TILE_VECTORS):
+        cutoff[v] = load(<floating*>t.cutoff + v * lanes)
+        if seen.share < 1:
+            best = load(<floating*>t.best + v * lanes)
+            cutoff[v] = multiply_add(cutoff[v] - best, broadcast(<floating>seen.share), best)
+        square = load(<floating*>t.floor + v * lanes) + cutoff[v]
+        most = maximum(most, if_less(square, infinite, square, infinite))
+    seen.reach = max(seen.reach, above(largest(most)))
+    for place in range(t.n_listed):
+        margin = cutoff[0] - load(scores)  # negated
+        for v in range(1, <Py_ssize_t>TILE_VECTORS):
+            margin = maximum(margin, cutoff[v] - load(scores + v * lanes))
+        seen.margins[place] = min(seen.margins[place], <float>-largest(margin))
+        scores += TILE_VECTORS * lanes
+
+
+def list_by_label(
+    Labels labels, order, listing, Py_ssize_t size, Py_ssize_t start, Py_ssize_t stop
+):
+    """Sort each `size` rows of a range into `listing`, by cluster, with the clusters in `order`."""
+    cdef const Py_ssize_t* cluster = <Py_ssize_t*>address(order)
+    cdef Py_ssize_t* out = <Py_ssize_t*>address(listing)
+    cdef Py_ssize_t first, i, k, taken, n_clusters = len(order)
+    cdef Arena arena = Arena()
+    cdef Py_ssize_t* place = <Py_ssize_t*>arena.take(n_clusters * sizeof(Py_ssize_t))
+    with nogil:
+        for first from start <= first < stop by size:
+            memset(place, 0, n_clusters * sizeof(Py_ssize_t))
+            for i in range(first, min(first + size, stop)):
+                place[labels.label[i]] += 1
+            taken = first
+            for k in range(n_clusters):
+                place[cluster[k]], taken = taken, taken + place[cluster[k]]
+            for i in range(first, min(first + size, stop)):
+                out[place[labels.label[i]]] = i
+                place[labels.label[i]] += 1

@@ -1,0 +1,1 @@
+"""What every layer needs: threads, the cost model, random numbers, errors and progress."""

@@ -1,0 +1,63 @@
+"""Rough cycle counts. They size tasks and pick a precision, and never change a label."""
+
+from .. import _kernels
+from .types import Array
+
+BYTES, SINGLE, DOUBLE = range(3)
+LOOSENING = 6  # one row's bounds
+PYTHON = 15_000  # around one pass
+FEWEST_BYTE_COLUMNS = 24  # below this, scaling the integer products costs what they save
+CLOSE_CALLS = 150  # what bytes typically add to a row
+APPROXIMATE_CALLS = 40  # the same, where most close calls may go either way
+CACHE_BYTES = 1 << 25
+GROUP_RATIO = 3  # of scoring a row to fetching it, above which groups beat bounds on rows
+
+
+def scoring(precision: int, k: float, d: int) -> float:
+    """Fetch one row and score it against k centres."""
+    width = 1 / (_kernels.active.BYTE_SPEEDUP or 1) if precision == BYTES else precision
+    return 20 + d * width / 2 + k * (d * width + 6) / 32
+
+
+def exact(d: int) -> float:
+    """Fetch one row for an exact distance, or to add it to a sum."""
+    return 25 + d * 0.6
+
+
+def coding(d: int) -> float:
+    """Turn one row into bytes."""
+    return 70 + d
+
+
+def moving(k: int, d: int) -> float:
+    """Move the centres, and prepare them for a pass."""
+    return 4 * k * d
+
+
+def lowest_precision(k: int, array: Array, reused: bool, approximate: bool) -> int:
+    """The first precision worth trying, for rows that are read once or in many passes."""
+    d = array.shape[1]
+    if d < FEWEST_BYTE_COLUMNS or not _kernels.active.BYTE_SPEEDUP:
+        return SINGLE
+    saved = (
+        scoring(SINGLE, k, d)
+        - scoring(BYTES, k, d)
+        - (APPROXIMATE_CALLS if approximate else CLOSE_CALLS)
+    )
+    if not reused:
+        saved -= coding(d)
+    elif array.nbytes > CACHE_BYTES:
+        saved += d * (array.itemsize - 1) / 2  # fetching its codes in its place
+    return BYTES if saved > 0 else SINGLE
+
+
+def groups_pay(precision: int, k: int, d: int) -> bool:
+    """Whether skipping centres saves more than skipping rows."""
+    return scoring(precision, k, d) > GROUP_RATIO * scoring(precision, 0, d)
+
+
+def too_coarse(precision: int, exact_per_row: float, k: float, d: int) -> bool:
+    """Whether the close calls cost more than the next precision would."""
+    if precision == DOUBLE or exact_per_row < 0.5:  # true ties stay close in any precision
+        return False
+    return exact_per_row * exact(d) > scoring(precision + 1, k, d) - scoring(precision, k, d)

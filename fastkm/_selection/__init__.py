@@ -1,0 +1,1 @@
+"""Choosing K: the curve J(K), the verdict on its elbow, and the other criteria."""

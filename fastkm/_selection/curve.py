@@ -1,0 +1,128 @@
+"""A clustering for each K, each made from its neighbours'."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .._algorithms import fit
+from .._algorithms.breathing import grow, shrink
+from .._algorithms.settings import Settings
+from .._algorithms.solution import Solution, finish
+from .._data import Rows, Source
+from .._engine.assignment import Assignment
+from .._engine.dispatch import assign
+from .._engine.lloyd import Outcome, StoppingRule, lloyd, refill
+from .._engine.local import LocalAssignment
+from .._runtime.progress import Progress
+from .._runtime.random import RandomGenerator
+from .._runtime.types import Array
+
+# After each step along the curve. It can be short, because the next steps go on settling.
+ROUGH = StoppingRule(max_iter=5, tol=1e-4, relaxation=1.5)
+WORTH_A_PASS = 2e-3  # share of the inertia that it must gain; less gives a lower curve, later
+DETOUR = 1.01  # the way down carries on while it is at most this much worse than the way up
+
+
+class Point(NamedTuple):
+    centers: Array
+    inertia: float
+
+
+Curve = dict[int, Point]
+
+
+def centred[A: Assignment](assignment: A) -> A:
+    """The same assignment, after its centres have moved to their means."""
+    assignment.move(assignment.sums.means(assignment.centers))
+    return assignment
+
+
+def resize(
+    assignment: LocalAssignment, k: int, rng: RandomGenerator, stop: StoppingRule = ROUGH
+) -> LocalAssignment:
+    """Split clusters or remove centres until there are k, letting them settle on the way."""
+    while (now := len(assignment.centers)) != k:
+        if now < k:
+            assignment = grow(assignment, min(k - now, now), rng)
+        else:
+            assignment = shrink(assignment, min(now - k, now // 2), rng)
+        lloyd(assignment, stop)
+    return assignment
+
+
+def trace(rows: Rows, ks: list[int], rng: RandomGenerator, stop: StoppingRule = ROUGH) -> Curve:
+    """Go up through `ks` and down again, keeping the better clustering at each."""
+    curve: Curve = {}
+    assignment = centred(LocalAssignment(rows, rows.first()))
+    for k in ks:
+        assignment = resize(assignment, k, rng, stop)
+        curve[k] = Point(assignment.centers, assignment.inertia)
+    for k in ks[-2::-1]:
+        assignment = resize(assignment, k, rng, stop)
+        inertia = assignment.inertia
+        if inertia < curve[k].inertia:
+            curve[k] = Point(assignment.centers, inertia)
+        elif inertia > DETOUR * curve[k].inertia:
+            assignment = LocalAssignment(rows, curve[k].centers)
+    return curve
+
+
+def solutions(
+    rows: Source,
+    starts: Iterable[tuple[Array, bool]],
+    settings: Settings,
+    rng: RandomGenerator,
+    progress: Progress,
+) -> Iterator[Solution]:
+    """A solution on all rows from each start, one at a time, with an inertia that never rises.
+
+    A start is some centres, and whether they have to converge.
+    """
+    before: Point | None = None
+    exact = rows.n_features == 1 and isinstance(rows, Rows)  # one column has an exact solver
+    for centers, converge in starts:
+        k = len(centers)
+        stop = settings.stop.shown(progress, f"sweep: K={k}")
+        if settings.algorithm == "fast" and not converge:
+            stop = stop._replace(max_iter=0)
+        # Sorted now, the labels of all rows seldom need renumbering.
+        solution = _settle(assign(rows, centers[centers[:, 0].argsort()]), stop, converge)
+        if is_thorough(settings) or exact:
+            alone = fit.fit(rows, settings._replace(k=k, random_state=rng, verbose=False))
+            solution = min(solution, alone, key=lambda found: found.inertia)
+        if before and solution.inertia > before.inertia:
+            # Adding centres cannot raise the inertia, except by rounding in its sum.
+            stop = stop._replace(max_iter=max(stop.max_iter, 1))
+            solution = _settle(_extend(rows, before.centers, k, rng), stop, converge)
+            solution = solution._replace(inertia=min(solution.inertia, before.inertia))
+        before = Point(solution.centers, solution.inertia)
+        yield solution
+
+
+def is_thorough(settings: Settings) -> bool:
+    """Whether the caller asked for a way of fitting that neighbours cannot stand in for."""
+    usual = settings.algorithm in ("auto", "fast") and settings.init == "k-means++"
+    return not usual or settings.n_init is not None
+
+
+def _extend(rows: Source, centers: Array, k: int, rng: RandomGenerator) -> Assignment:
+    """The assignment by these centres and more, k in all."""
+    if isinstance(rows, Rows):
+        return resize(LocalAssignment(rows, centers), k, rng)
+    assignment = assign(rows, np.resize(centers, (k, rows.d)))
+    refill(assignment)  # splitting needs the labels here; repeated centres go to the farthest rows
+    return assignment
+
+
+def _settle(assignment: Assignment, stop: StoppingRule, converge: bool) -> Solution:
+    """Iterate until the rule is met or, unless it has to be, until little is gained."""
+    outcome, before = Outcome(0, converged=False), math.inf
+    while not outcome.converged and assignment.inertia < before * (1 - WORTH_A_PASS):
+        before, left = assignment.inertia, stop.max_iter - outcome.n_iter
+        more = lloyd(assignment, stop._replace(max_iter=left if converge else min(left, 1)))
+        outcome = Outcome(outcome.n_iter + more.n_iter, more.converged)
+    if not converge:
+        stop = stop._replace(max_iter=min(stop.max_iter, outcome.n_iter + 1))
+    return finish(assignment, outcome, stop, renumber=True)

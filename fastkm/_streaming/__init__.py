@@ -1,0 +1,1 @@
+"""partial_fit: running means, and a coreset on which the centres are searched for again."""

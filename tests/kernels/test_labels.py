@@ -1,0 +1,97 @@
+"""Every way to label a row agrees with the deciding formula."""
+
+import hard_cases
+import numpy as np
+import pytest
+import reference
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fastkm import KMeans, _kernels
+from fastkm._data import as_rows
+from fastkm._engine.packing import pack
+
+STORAGE = [np.float64, np.float32, np.float16, np.uint8, np.int8]
+SHAPES = [(1, 1, 1), (1, 19, 5), (67, 1, 7), (13, 3, 13), (131, 17, 1), (65, 5, 6), (97, 67, 71)]
+hard = pytest.mark.parametrize("name", hard_cases.CASES)
+
+
+def stored(rng, shape, dtype):
+    low = 0 if dtype is np.uint8 else -128
+    return rng.uniform(low, low + 255.9, shape).astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", STORAGE)
+def test_a_squared_distance_is_the_formula_to_the_bit(build, rng, dtype):
+    for d in [*range(1, 19), 31, 64, 257]:
+        X = stored(rng, (3, d), dtype)
+        model = KMeans.from_centers(rng.normal(size=(1, d)).astype(np.result_type(dtype, "f")))
+        expected = reference.squared_distances(X, model.cluster_centers_)[:, 0]
+        assert [-model.score(row[None]) for row in X] == expected.tolist()
+
+
+@hard
+def test_close_calls_go_to_the_nearest_centre(precision, name):
+    X, centers, squares = hard_cases.load(name)
+    assert_array_equal(KMeans.from_centers(centers).predict(X), squares.argmin(axis=1))
+
+
+@hard
+def test_labels_do_not_depend_on_the_batch(build, name):
+    X, centers, squares = hard_cases.load(name)
+    model = KMeans.from_centers(centers)
+    for size in (1, 8, 9, len(X)):
+        batches = [model.predict(X[start : start + size]) for start in range(0, len(X), size)]
+        assert_array_equal(np.concatenate(batches), squares.argmin(axis=1))
+
+
+@hard
+def test_seeding_keeps_the_exact_distance_to_the_nearest_seed(precision, name):
+    X, centers, squares = hard_cases.load(name)
+    rows = as_rows(X, None, 1)
+    potential = _kernels.active.Potential(rows.kernel)
+    for k in range(len(centers)):
+        potential.absorb(pack(rows, centers[k : k + 1], precision), k == 0, 0, len(X))
+    assert_array_equal(potential.squares, squares.min(axis=1))
+
+
+@hard
+def test_transform_keeps_its_digits(build, name):
+    X, centers, squares = hard_cases.load(name)
+    distances = KMeans.from_centers(centers).transform(X)
+    assert distances.dtype == X.dtype
+    rtol = (X.shape[1] + 4) * np.finfo(X.dtype).eps
+    assert_allclose(distances, np.sqrt(squares), rtol=rtol)
+
+
+@pytest.mark.parametrize("dtype", STORAGE)
+def test_shapes_that_fit_no_tile(precision, rng, dtype):
+    for n, d, k in SHAPES:
+        X = stored(rng, (n, d), dtype)
+        for center_type in (np.float32, np.float64):
+            centers = (stored(rng, (k, d), dtype) + rng.random((k, d))).astype(center_type)
+            model, squares = KMeans.from_centers(centers), reference.squared_distances(X, centers)
+            assert_array_equal(model.predict(X), squares.argmin(axis=1))
+            assert_allclose(model.transform(X), np.sqrt(squares), rtol=1e-5)
+            assert_allclose(-model.score(X), squares.min(axis=1).sum(), rtol=1e-13)
+
+
+def test_every_finite_float16_is_read_exactly(build):
+    values = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    X = values[np.isfinite(values)][:, None]
+    assert_array_equal(KMeans.from_centers([[-1.0]]).transform(X), np.abs(X.astype("d") + 1))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.float16])
+def test_what_lies_beside_a_view_is_never_counted(precision, rng, dtype):
+    for d in (1, 3, 9, 21):
+        surroundings = np.full((72, d + 2), np.nan, dtype)
+        X = surroundings[1:-1, 1:-1]
+        X[:] = rng.normal(size=X.shape)
+        reference.assert_describes(KMeans(3, init=X[:3]).fit(X), X)
+
+
+def test_rows_times_clusters_may_pass_int32():
+    k = 1 << 15
+    labels = np.arange(2 * k + 99) * 7 % k
+    grid = np.column_stack(np.divmod(np.arange(k), 181)).astype(np.float32)
+    assert_array_equal(KMeans.from_centers(grid).predict(grid[labels] + 0.25), labels)
