@@ -1,10 +1,13 @@
 """The manual's code runs, and its links lead somewhere."""
 
 import doctest
+import inspect
 import re
 from pathlib import Path
 
+import matplotlib
 import pytest
+from matplotlib import pyplot
 
 import fastkm
 
@@ -51,10 +54,28 @@ def test_relative_links_resolve(page):
         assert not anchor or anchor in anchors_of(path)
 
 
-def test_the_examples_in_public_docstrings_hold():
-    finder, runner = doctest.DocTestFinder(), doctest.DocTestRunner()
+def public_names():
+    """What fastkm exports, and the public methods that its own classes define."""
     for name in fastkm.__all__:
-        for test in finder.find(getattr(fastkm, name), module=False, globs=vars(fastkm)):
-            runner.run(test)
-    assert runner.tries > 0
-    assert runner.failures == 0
+        yield name, (exported := getattr(fastkm, name))
+        for method, function in inspect.getmembers(exported, inspect.isroutine):
+            is_own = str(getattr(function, "__module__", "")).startswith("fastkm")
+            if is_own and not method.startswith("_"):
+                yield f"{name}.{method}", function
+
+
+PUBLIC = dict(public_names())
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_a_public_docstring_names_the_parameters_and_its_example_holds(name):
+    text = inspect.getdoc(PUBLIC[name])
+    if inspect.isroutine(PUBLIC[name]):
+        for parameter in inspect.signature(PUBLIC[name]).parameters.keys() - {"self"}:
+            assert re.search(rf"(?m)^[\w*, ]*\b{parameter}\b", text.partition("Parameters")[2])
+    matplotlib.use("Agg")
+    example = doctest.DocTestParser().get_doctest(text, dict(vars(fastkm)), name, None, 0)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    pyplot.close("all")
+    assert attempted > 0
+    assert failed == 0

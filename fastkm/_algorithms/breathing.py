@@ -80,27 +80,19 @@ def search(
     stop: StoppingRule,
     budget: float,
     rng: RandomGenerator,
-    whole: bool,
+    whole: bool = False,
 ) -> LocalAssignment:
-    """Settle, then breathe for as long as it helps and `budget` cycles last.
+    """Breathe for as long as it helps and `budget` cycles last. The assignment is left as it is.
 
     A failure halves the breath. Once it is shallowest, failures make the choices more random,
     and enough of them end the search. Single rows move only in a `whole` table: in a sample,
     that would fit its noise.
     """
-    k, failures, tested = len(assignment.centers), 0, False
+    k, failures, tested, inertia = len(assignment.centers), 0, False, assignment.inertia
     depth = min(math.ceil(preset.depth * k), LARGEST_DEPTH)
-    assignment.copies = 2 if whole else 1
-    lloyd(assignment, stop)
-    budget -= assignment.work
-    if budget <= 0 or assignment.sums.n_empty or not 1 < k < assignment.rows.n:
-        return assignment
-    if whole:
-        hartigan_moves(assignment, stop)
-    inertia = assignment.inertia
-    while budget > 0 and failures < preset.patience and inertia > 0:
-        spent = assignment.work
-        trial = breathe(assignment, min(depth + failures % 3, k), failures, stop, rng)
+    while budget > 0 and failures < preset.patience and inertia > 0 and 1 < k < assignment.rows.n:
+        spent, count = assignment.work, min(depth + failures % 3, k)
+        trial = breathe(assignment, count, failures, stop, rng, preset.far_trials)
         if whole:
             hartigan_moves(trial, stop)
         budget -= trial.work - spent

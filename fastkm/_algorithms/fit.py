@@ -20,6 +20,7 @@ from .._runtime.random import RandomGenerator, generator
 from .._runtime.types import Array
 from . import breathing, plan
 from .deduplicate import deduplicated
+from .hartigan import hartigan_moves
 from .optimal_1d import optimal_centers
 from .plan import Plan, Request, Traits
 from .sampling import coreset, sample
@@ -147,13 +148,18 @@ class Start:
             if self.assignment and breathing.is_clear(self.assignment, preset.margin):
                 return
             self._work_on(rows.local(), approximate=False)
-        first = [LocalAssignment(self.part, self.centers)]  # handed over, so that it can be freed
+        stop, whole = preset.stop.shown(self.progress, "searching"), self.part is rows
+        self.assignment = LocalAssignment(self.part, self.centers)
+        self.assignment.copies = 2 if whole else 1
+        scoring = cost.scoring(self.assignment.precision, k, rows.width)
         if not step.on_all_rows:
-            pull_to_mean(first[0])
-        one_pass = rows.n * cost.scoring(first[0].precision, k, rows.width) + cost.moving(k, rows.d)
-        stop = preset.stop.shown(self.progress, "searching")
-        budget, whole = preset.budget(one_pass, k), self.part is rows
-        self.assignment = breathing.search(first.pop(), preset, stop, budget, self.rng, whole)
+            pull_to_mean(self.assignment)
+        lloyd(self.assignment, stop)
+        budget = preset.budget(rows.n * scoring + cost.moving(k, rows.d), k) - self.assignment.work
+        if budget > 0 and not self.assignment.sums.n_empty:
+            if whole:
+                hartigan_moves(self.assignment, stop)
+            self.assignment = breathing.search(self._take(), preset, stop, budget, self.rng, whole)
         self.centers = self.assignment.centers
 
     def train(self, step: plan.Train) -> None:
@@ -189,6 +195,11 @@ class Start:
         plan.Converge: converge,
         plan.Label: label,
     }
+
+    def _take(self) -> LocalAssignment:
+        """Hand the assignment over, so that it is freed once a better one is found."""
+        assignment: LocalAssignment = vars(self).pop("assignment")
+        return assignment
 
     def _work_on(self, part: Source, approximate: bool) -> None:
         self.assignment = None

@@ -184,12 +184,12 @@ def _fast(request: Request, rows: Traits) -> tuple[Step, ...]:
         settle = Seed(preset.trials, sort=True), Search(preset._replace(passes=0))
         return (*settle, Converge()) if named else (Seed(), Converge())
     # Given centres are not searched from, so that cluster i descends from centre i.
-    start = (Seed(preset.trials), Search(preset)) if named else (Seed(),)
+    start = (Sample(size), Seed(preset.trials), Search(preset)) if named else (Seed(),)
     # Wide rows get more: their excess comes from the sample's noise, not from a poor optimum.
     narrow, wide, most = TRAINING_ROWS
     training = min(max(rows.n // 128, min(narrow + rows.d // 8, wide) * k), most * k)
     train = Train(WIDE_ITERATIONS if rows.d >= WIDE else TRAINING_ITERATIONS)
-    return Sample(size), *start, Sample(training), train, Label(sort=named)
+    return *start, Sample(training), train, Label(sort=named)
 
 
 def _is_used_whole(rows: Traits, sample_size: int) -> bool:

@@ -20,6 +20,7 @@ class Preset(NamedTuple):
     patience: int  # failures that end the search
     stop: StoppingRule  # between its moves
     trials: int | None = None  # for each seed
+    far_trials: int | None = None  # for each centre that a breath puts on a far row
     depth: float = DEPTH  # deeper gains more before the budget ends
     margin: float = 2  # by which plain clusters end the search; settling wins back half of a loss
     extending_gain: float = 3e-3  # share of J: a breath that gains more earns another

@@ -20,7 +20,32 @@ def k_means(
     return_n_iter: bool = False,
     **params: Any,
 ) -> tuple[Any, ...]:
-    """Fit `KMeans` with `params`; return centres, labels, inertia and, if asked, iterations."""
+    """Fit `KMeans`, and return its results.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or data frame of shape (n_samples, n_features)
+        The rows.
+    n_clusters : int
+        The number of clusters, K.
+    sample_weight : array of shape (n_samples,) or None
+        How much each row counts.
+    return_n_iter : bool
+        Whether to return the iterations too.
+    **params
+        Other parameters of `KMeans`.
+
+    Returns
+    -------
+    tuple
+        The centres, the labels, the inertia and, if asked for, the iterations.
+
+    Examples
+    --------
+    >>> centers, labels, inertia = k_means([[0], [2], [9]], 2)
+    >>> labels.tolist(), inertia
+    ([0, 0, 1], 2.0)
+    """
     model = KMeans(n_clusters, **params).fit(X, sample_weight=sample_weight)
     result = model.cluster_centers_, model.labels_, model.inertia_
     return (*result, model.n_iter_) if return_n_iter else result
@@ -36,10 +61,35 @@ def kmeans_plusplus(
     n_local_trials: int | None = None,
     n_threads: int | None = None,
 ) -> tuple[Array, Array]:
-    """Choose first centres by greedy k-means++; return them and their row indices.
+    """Choose first centres by greedy k-means++.
 
-    Each centre is the best of `n_local_trials` draws, by default 2 + log(n_clusters).
-    The values of `x_squared_norms` are not used.
+    Parameters
+    ----------
+    X : array, sparse matrix or data frame of shape (n_samples, n_features)
+        The rows.
+    n_clusters : int
+        The number of clusters, K.
+    sample_weight : array of shape (n_samples,) or None
+        How much each row counts.
+    x_squared_norms : array of shape (n_samples,) or None
+        Its values are not used.
+    random_state, n_threads
+        As for `KMeans`.
+    n_local_trials : int or None
+        Each centre is the best of so many draws, by default 2 + log(K).
+
+    Returns
+    -------
+    centers : array of shape (K, n_features)
+        Copies of rows.
+    indices : array of shape (K,)
+        Which rows.
+
+    Examples
+    --------
+    >>> centers, indices = kmeans_plusplus([[0], [0], [9]], 2, random_state=0)
+    >>> sorted(centers.ravel().tolist())
+    [0.0, 9.0]
     """
     refuse_dask(X, "kmeans_plusplus", "pass a computed sample of it")
     k = whole("n_clusters", n_clusters)

@@ -68,7 +68,8 @@ class KMeans(Estimator):
         "cosine" treats every row as if scaled to length one, and keeps centres of length one.
         Distances are then chords: a squared distance is 2 - 2 cos.
     n_threads : int or None
-        By default, the least of the CPUs allowed, a container's quota and ``OMP_NUM_THREADS``.
+        By default, the least of the CPUs allowed, a container's quota, ``OMP_NUM_THREADS`` and
+        any limit set through threadpoolctl.
 
     Attributes
     ----------
@@ -140,7 +141,25 @@ class KMeans(Estimator):
 
     @classmethod
     def from_centers(cls, centers: Any, **params: Any) -> Self:
-        """Return a model that predicts, transforms and scores with a copy of `centers`."""
+        """Return a model that predicts, transforms and scores with a copy of `centers`.
+
+        Parameters
+        ----------
+        centers : array of shape (K, n_features)
+            The centres, in the order of their labels.
+        **params
+            Other parameters of `KMeans`, such as `metric`.
+
+        Returns
+        -------
+        KMeans
+            With `cluster_centers_`, and no attribute that describes rows.
+
+        Examples
+        --------
+        >>> KMeans.from_centers([[0, 0], [6, 8]]).predict([[5, 5]]).tolist()
+        [1]
+        """
         array = as_centers(centers, "centers")
         if params.get("metric") != "cosine":  # there only their directions count
             check_spread([array], 1, "The centres")
@@ -151,7 +170,27 @@ class KMeans(Estimator):
         return model
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of X, and return the estimator. `y` is ignored."""
+        """Cluster the rows of X.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows, which are never changed. A Dask array stays on its workers.
+        y : None
+            Ignored.
+        sample_weight : array of shape (n_samples,) or None
+            How much each row counts.
+
+        Returns
+        -------
+        KMeans
+            This estimator.
+
+        Examples
+        --------
+        >>> KMeans(2).fit([[0], [2], [9]], sample_weight=[3, 1, 1]).cluster_centers_.tolist()
+        [[0.5], [9.0]]
+        """
         settings = settings_of(self)
         check_init_names(self.init, X)
         with as_source(X, sample_weight, thread_count(self.n_threads), self.metric) as rows:
@@ -162,11 +201,30 @@ class KMeans(Estimator):
         return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Learn from one more chunk of a stream, and return the estimator. `y` is ignored.
+        """Learn from one more chunk of a stream.
 
         Chunks may have any size and come in any order, and memory stays bounded. The centres
         describe all rows so far; `labels_`, `inertia_`, `distortion_` and `cluster_sizes_`
         describe this chunk. A fitted model goes on from its centres, and `fit` starts afresh.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            The chunk.
+        y : None
+            Ignored.
+        sample_weight : array of shape (n_samples,) or None
+            How much each row counts.
+
+        Returns
+        -------
+        KMeans
+            This estimator.
+
+        Examples
+        --------
+        >>> KMeans(1).partial_fit([[0], [2]]).partial_fit([[7]]).cluster_centers_.tolist()
+        [[3.0]]
         """
         refuse_dask(X, "partial_fit", "use fit, or pass one computed chunk at a time")
         settings = settings_of(self)
@@ -199,15 +257,72 @@ class KMeans(Estimator):
         return resume(rows, centers, weights if known else None, settings)
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
-        """Fit, and return `labels_`."""
+        """Fit, and return each row's label.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows.
+        y : None
+            Ignored.
+        sample_weight : array of shape (n_samples,) or None
+            How much each row counts.
+
+        Returns
+        -------
+        int32 array of shape (n_samples,)
+            `labels_`.
+
+        Examples
+        --------
+        >>> KMeans(2).fit_predict([[9], [0], [2]]).tolist()
+        [1, 0, 0]
+        """
         return self.fit(X, sample_weight=sample_weight).labels_
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
-        """Fit, and return the distance from each row to each centre."""
+        """Fit, and return the distance from each row to each centre.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows.
+        y : None
+            Ignored.
+        sample_weight : array of shape (n_samples,) or None
+            How much each row counts.
+
+        Returns
+        -------
+        array of shape (n_samples, K)
+            As from `transform`.
+
+        Examples
+        --------
+        >>> KMeans(2).fit_transform([[9], [0], [2]]).tolist()
+        [[8.0, 0.0], [1.0, 9.0], [1.0, 7.0]]
+        """
         return self.fit(X, sample_weight=sample_weight).transform(X)
 
     def predict(self, X: Any) -> Array:
-        """Return the index of each row's nearest centre."""
+        """Return the index of each row's nearest centre.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            Any rows, however few.
+
+        Returns
+        -------
+        int32 array of shape (n_samples,)
+            Ties go to the lowest index.
+
+        Examples
+        --------
+        >>> model = KMeans.from_centers([[0, 0], [6, 8]])
+        >>> model.predict([[5, 5], [3, 4]]).tolist()
+        [1, 0]
+        """
         own = self.__dict__
         if own["metric"] == "euclidean" and "feature_names_in_" not in own:
             labels = _kernels.active.label_small(X, own.get("cluster_centers_"))
@@ -218,27 +333,98 @@ class KMeans(Estimator):
             return dispatch.labels(rows, centers)
 
     def transform(self, X: Any) -> Array:
-        """Return the distance, not squared, from each row to each centre."""
+        """Return the distance, not squared, from each row to each centre.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            Any rows.
+
+        Returns
+        -------
+        array of shape (n_samples, K)
+            Or a data frame, after `set_output`.
+
+        Examples
+        --------
+        >>> model = KMeans.from_centers([[0, 0], [6, 8]])
+        >>> model.transform([[0, 8]]).tolist()
+        [[8.0, 6.0]]
+        """
         rows, centers = self._against(X)
         with rows:
             distances: Array = self._as_output(dispatch.distances(rows, centers), X)
         return distances
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Return minus the weighted sum of squared distances to the nearest centre."""
+        """Return minus the weighted sum of squared distances to the nearest centre.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            Any rows.
+        y : None
+            Ignored.
+        sample_weight : array of shape (n_samples,) or None
+            How much each row counts.
+
+        Returns
+        -------
+        float
+            Higher is better.
+
+        Examples
+        --------
+        >>> model = KMeans.from_centers([[0, 0], [6, 8]])
+        >>> model.score([[0, 1], [6, 6]])
+        -5.0
+        """
         rows, centers = self._against(X, sample_weight)
         with rows:
             return -dispatch.inertia(rows, centers)
 
     def summary(self, X: Any) -> Summary:
-        """Return each cluster's size, share, and column means and ranges.
+        """Describe each cluster.
 
-        X is any table with the training rows, so a fit on scaled data reads in original units.
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame with n_samples rows
+            Any table with the training rows, so a fit on scaled data reads in original units.
+
+        Returns
+        -------
+        Summary
+            It prints as a table.
+
+        Examples
+        --------
+        >>> X = [[0], [2], [9]]
+        >>> KMeans(2).fit(X).summary(X).maxima.tolist()
+        [[2.0], [9.0]]
         """
         return summarize(self, X, thread_count(self.n_threads))
 
     def plot(self, X: Any, ax: Axes | None = None) -> Axes:
-        """Draw the rows by cluster, with the centres; on principal axes above two columns."""
+        """Draw the rows by cluster, with the centres; on principal axes above two columns.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows in the units of the fit.
+        ax : matplotlib Axes or None
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+            With the picture.
+
+        Examples
+        --------
+        >>> model = KMeans.from_centers([[0, 0], [6, 8]])
+        >>> model.plot([[1, 1], [5, 7]]).get_title()
+        'K = 2'
+        """
         return draw_clusters(*self._against(X), X, ax)
 
     def _against(self, X: Any, sample_weight: Any = None) -> tuple[Source, Array]:

@@ -55,19 +55,53 @@ class Estimator:
     cluster_centers_: Array
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the constructor's parameters by name."""
+        """Return the constructor's parameters by name.
+
+        Parameters
+        ----------
+        deep : bool
+            Ignored: no parameter is an estimator.
+
+        Examples
+        --------
+        >>> KMeans(3).get_params()["n_clusters"]
+        3
+        """
         parameters = inspect.signature(type(self)).parameters.values()
         return {p.name: getattr(self, p.name) for p in parameters if p.kind != p.VAR_KEYWORD}
 
     def set_params(self, **params: Any) -> Self:
-        """Change parameters by name, and return the estimator."""
+        """Change parameters by name, and return the estimator.
+
+        Parameters
+        ----------
+        **params
+            Any of the constructor's. The next fit checks their values.
+
+        Examples
+        --------
+        >>> KMeans().set_params(n_clusters=3)
+        KMeans(n_clusters=3)
+        """
         if unknown := params.keys() - self.get_params().keys():
             raise ValueError(f"Invalid parameter {min(unknown)!r} for {type(self).__name__}.")
         vars(self).update(params)
         return self
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Return the names of the columns of `transform`: "kmeans0", "kmeans1" and so on."""
+        """Return the names of the columns of `transform`: "kmeans0", "kmeans1" and so on.
+
+        Parameters
+        ----------
+        input_features : array of str or None
+            Only checked against the columns of the fit.
+
+        Examples
+        --------
+        >>> model = KMeans.from_centers([[0, 0], [6, 8]])
+        >>> model.get_feature_names_out().tolist()
+        ['kmeans0', 'kmeans1']
+        """
         if not self.__sklearn_is_fitted__():
             raise not_fitted(self)
         k, d = np.shape(self.cluster_centers_)
@@ -84,7 +118,19 @@ class Estimator:
         return np.array([f"{type(self).__name__.lower()}{i}" for i in range(k)], object)
 
     def set_output(self, *, transform: str | None = None) -> Self:
-        """Make `transform` return a "pandas" or "polars" frame, or by "default" an array."""
+        """Make `transform` return a "pandas" or "polars" frame, or by "default" an array.
+
+        Parameters
+        ----------
+        transform : {"default", "pandas", "polars"} or None
+            None changes nothing.
+
+        Examples
+        --------
+        >>> model = KMeans.from_centers([[0, 0], [6, 8]])
+        >>> model.set_output(transform="polars").transform([[0, 8]]).columns
+        ['kmeans0', 'kmeans1']
+        """
         if transform is not None:
             if transform not in OUTPUTS:
                 raise ValueError(f"transform must be one of {OUTPUTS}, not {transform!r}.")
@@ -103,15 +149,51 @@ class Estimator:
         return library.DataFrame(values, index, names, copy=False)
 
     def set_fit_request(self, *, sample_weight: bool | str | None = UNCHANGED) -> Self:
-        """Say whether, or under what name, scikit-learn should route weights to `fit`."""
+        """Say whether, or under what name, scikit-learn should route weights to `fit`.
+
+        Parameters
+        ----------
+        sample_weight : bool, str or None
+            True passes them on, False does not, None makes them an error, and a string names them.
+
+        Examples
+        --------
+        >>> model = KMeans().set_fit_request(sample_weight="w")
+        >>> model.get_metadata_routing().fit.requests
+        {'sample_weight': 'w'}
+        """
         return self._request("fit", sample_weight)
 
     def set_partial_fit_request(self, *, sample_weight: bool | str | None = UNCHANGED) -> Self:
-        """Say whether, or under what name, scikit-learn should route weights to `partial_fit`."""
+        """Say whether, or under what name, scikit-learn should route weights to `partial_fit`.
+
+        Parameters
+        ----------
+        sample_weight : bool, str or None
+            True passes them on, False does not, None makes them an error, and a string names them.
+
+        Examples
+        --------
+        >>> model = KMeans().set_partial_fit_request(sample_weight="w")
+        >>> model.get_metadata_routing().partial_fit.requests
+        {'sample_weight': 'w'}
+        """
         return self._request("partial_fit", sample_weight)
 
     def set_score_request(self, *, sample_weight: bool | str | None = UNCHANGED) -> Self:
-        """Say whether, or under what name, scikit-learn should route weights to `score`."""
+        """Say whether, or under what name, scikit-learn should route weights to `score`.
+
+        Parameters
+        ----------
+        sample_weight : bool, str or None
+            True passes them on, False does not, None makes them an error, and a string names them.
+
+        Examples
+        --------
+        >>> model = KMeans().set_score_request(sample_weight="w")
+        >>> model.get_metadata_routing().score.requests
+        {'sample_weight': 'w'}
+        """
         return self._request("score", sample_weight)
 
     def _request(self, method: str, alias: bool | str | None) -> Self:
@@ -124,7 +206,13 @@ class Estimator:
         return self
 
     def get_metadata_routing(self) -> Any:
-        """Return the requests for weights, as scikit-learn's ``MetadataRequest``."""
+        """Return the requests for weights, as scikit-learn's ``MetadataRequest``.
+
+        Examples
+        --------
+        >>> list(KMeans().get_metadata_routing().fit.requests)
+        ['sample_weight']
+        """
         module = import_module("sklearn.utils.metadata_routing")
         routing, asked = (
             module.MetadataRequest(type(self).__name__),

@@ -48,6 +48,12 @@ class SweepResult:
     ks, distortions, scores : arrays
         Each K in rising order, its distortion J, and its score or NaN. The elbow's score is the
         sharpness of the bend.
+
+    Examples
+    --------
+    >>> result = sweep([[0], [2], [9]], [1, 2])
+    >>> result.ks.tolist(), result[2].labels_.tolist()
+    ([1, 2], [0, 0, 1])
     """
 
     def __init__(
@@ -90,7 +96,18 @@ class SweepResult:
         return len(self._models)
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw distortion against K with the chosen K marked, and return the Axes."""
+        """Draw distortion against K with the chosen K marked, and return the Axes.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes or None
+            Where to draw. By default, in a new figure.
+
+        Examples
+        --------
+        >>> sweep([[0], [2], [9]]).plot().get_ylabel()
+        'Distortion, J'
+        """
         return draw_curve(self, ax)
 
     def __repr__(self) -> str:

@@ -29,5 +29,10 @@ def kernel_build() -> str:
     """Return the name of the kernel build in use, such as ``"avx2"``.
 
     The environment variable ``FASTKM_BUILD``, read at import, overrides the choice.
+
+    Examples
+    --------
+    >>> kernel_build() in ("avx512vnni", "avx512", "avx2vnni", "avx2", "dotprod", "baseline")
+    True
     """
     return active.__name__.rpartition(".")[2]

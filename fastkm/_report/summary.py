@@ -30,6 +30,12 @@ class Summary(NamedTuple):
 
     `means`, `minima` and `maxima` have a row for each cluster and a column for each name in
     `columns`. Missing values are left out; NaN stands where a cluster has no others.
+
+    Examples
+    --------
+    >>> X = [[0], [2], [9]]
+    >>> KMeans(2).fit(X).summary(X).means.tolist()
+    [[1.0], [9.0]]
     """
 
     columns: list[str]
@@ -40,7 +46,14 @@ class Summary(NamedTuple):
     maxima: Array
 
     def to_dict(self) -> dict[str, Array]:
-        """Return the figures as columns, for ``pandas.DataFrame`` or ``polars.DataFrame``."""
+        """Return the figures as columns, for ``pandas.DataFrame`` or ``polars.DataFrame``.
+
+        Examples
+        --------
+        >>> X = [[0], [2], [9]]
+        >>> KMeans(2).fit(X).summary(X).to_dict()["x0 mean"].tolist()
+        [1.0, 9.0]
+        """
         table = {"cluster": np.arange(len(self.sizes)), "size": self.sizes, "share": self.shares}
         for j, name in enumerate(self.columns):
             for figure, values in ("mean", self.means), ("min", self.minima), ("max", self.maxima):

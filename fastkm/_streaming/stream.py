@@ -7,32 +7,26 @@ Nothing here changes a `Stream` or its arrays, so a failed call costs nothing.
 
 import math
 from collections.abc import Callable
-from functools import partial
 from importlib import import_module
-from typing import Any
 
 import numpy as np
 
 from .. import _kernels
 from .._algorithms import fit
-from .._algorithms.breathing import LARGEST_DEPTH, breathe
-from .._algorithms.presets import DEPTH
+from .._algorithms.breathing import search
+from .._algorithms.presets import PRESETS
 from .._algorithms.sampling import coreset
 from .._algorithms.settings import Settings
 from .._algorithms.solution import Solution, finish
 from .._data import Rows
-from .._data.convert import is_small_float
-from .._data.local import local_rows, stack
-from .._data.sparse import SparseRows
 from .._engine import nearest
 from .._engine.lloyd import Outcome, StoppingRule, lloyd
 from .._engine.local import LocalAssignment
 from .._engine.packing import admit
-from .._runtime import cost
 from .._runtime.random import RandomGenerator, generator
 from .._runtime.types import Array
-from . import drift
-from .state import Block, Stream
+from . import drift, sample
+from .state import Stream
 
 # In the sample. With m of them, chance adds about 2 / m to the distortion.
 ROWS_PER_CLUSTER = {"fast": 64, "best": 512}
@@ -47,7 +41,6 @@ MOST_BLOCKS = 256  # fewer are joined more often, more are slower to list
 
 TRUSTED_ROWS_PER_CLUSTER = 16  # that must arrive before given centres are searched away from
 
-TRIALS = 1  # for a centre on a far row: more would slow the many searches of a stream
 WORTHWHILE = 0.007  # the share of J that a breath must gain for the search to go on
 CHANCE_GAIN = 0.4  # over m: what a breath gains on m rows a cluster by fitting their noise
 BEST_PATIENCE = 12
@@ -84,7 +77,7 @@ def resume(rows: Rows, centers: Array, weights: Array | None, settings: Settings
     values = (
         import_module("scipy.sparse").csr_array(centers[used]) if rows.sparse else centers[used]
     )
-    block = _plain(values), weights[used], used
+    block = sample.plain(values), weights[used], used
     return stream._replace(weights=weights, blocks=(block,), n_sampled=len(used))
 
 
@@ -111,7 +104,7 @@ def _absorb(stream: Stream, rows: Rows, settings: Settings) -> tuple[Stream, Sol
     if rows.total_weight > 0:  # zero rows have none under the cosine metric
         stream, total, lag = _count(stream, assignment, size, rng)
         if stream.n_sampled > SLACK * size:
-            stream = _thinned(stream, rows, size, rng)
+            stream = sample.thinned(stream, rows, size, rng)
         if drifted := drift.has_drifted(stream, total):
             stream = stream._replace(drifts_until=drift.WARY * total)
         if not stream.wait and (drifted or drift.is_due(stream, total)):
@@ -154,18 +147,17 @@ def _count(
     added, before = sums.weights, float(stream.weights.sum())
     weights, inertia = stream.weights + added, stream.inertia + blend.inertia
     if stream.n_sampled + rows.n <= size:  # while there is room, nothing is left to chance
-        certain = np.full(len(added), np.inf)
-        block = _block(assignment, *_keep_some(assignment, certain, 0, 0))
+        block = sample.whole(assignment)
     else:
         surprising = blend.inertia > SURPRISE * stream.inertia * (sums.weight / (before or 1))
         by_distance = max(inertia, assignment.inertia) if surprising else 0
-        block = _draw(assignment, weights, by_distance, size, rng)
+        block = sample.draw(assignment, weights, by_distance, size, rng)
     blocks = (*stream.blocks, block) if len(block[1]) else stream.blocks
     stream = stream._replace(
         offsets=blend.offsets,
         weights=weights,
         inertia=inertia,
-        blocks=(_join(blocks, rows.n_features),) if len(blocks) > MOST_BLOCKS else blocks,
+        blocks=(sample.join(blocks, rows.n_features),) if len(blocks) > MOST_BLOCKS else blocks,
         n_sampled=stream.n_sampled + len(block[1]),
         recent=stream.recent + added,
         n_recent=stream.n_recent + rows.n,
@@ -194,67 +186,18 @@ def _centered(stream: Stream, means: Array, assignment: LocalAssignment) -> Stre
     return stream._replace(centers=centers, offsets=np.subtract(means, centers, out=means))
 
 
-def _draw(
-    assignment: LocalAssignment, weights: Array, inertia: float, size: int, rng: RandomGenerator
-) -> Block:
-    """Keep each row with odds that would leave `size` of the whole stream, and reweigh it.
-
-    Half of the odds go equally to the clusters, whose `weights` are given, so that small ones last.
-    The rest go by share of the `inertia`, so that distant rows are seen, or without one by weight.
-    """
-    total = weights.sum()
-    odds = (size / 2 / len(weights)) / np.maximum(weights, 1e-100 * total)
-    if not inertia:
-        odds += size / 2 / total
-    return _block(
-        assignment, *_keep_some(assignment, odds, inertia and size / 2 / inertia, rng.seed())
-    )
-
-
-def _keep_some(
-    assignment: LocalAssignment, odds: Array, per_square: float, seed: int
-) -> tuple[Array, Array]:
-    """Rows drawn by weight times ``odds[label] + per_square * D²``, and their new weights."""
-    rows, packed = assignment.rows, assignment.packed if per_square else None
-    task = partial(
-        _kernels.active.keep_some, assignment.kernel_labels, odds, packed, per_square, seed
-    )
-    parts = rows.split(task, cost.exact(rows.width) if per_square else cost.LOOSENING)
-    kept, weights = map(np.concatenate, zip(*parts, strict=True))
-    return kept, weights
-
-
-def _block(assignment: LocalAssignment, kept: Array, weights: Array) -> Block:
-    rows = assignment.rows
-    values = _plain(rows.gather(kept)) if len(kept) else None
-    if values is not None and rows.columns is not None:
-        values = values[0], rows.columns[values[1]], values[2]
-    return values, weights, assignment.labels[kept]
-
-
-def _sample(stream: Stream, chunk: Rows) -> tuple[LocalAssignment, Block]:
-    """The sample by the present centres, and as one block."""
-    values, weights, _ = block = _join(stream.blocks, chunk.n_features)
-    matrix = _matrix(values, chunk.n_features)
-    rows = local_rows(matrix, weights, chunk.threads, chunk.spherical, whole=False)
-    if isinstance(rows, SparseRows) and chunk.columns is not None:
-        rows = rows.restricted_to(chunk.columns)
-    centers = stream.centers.astype(np.promote_types(stream.centers.dtype, rows.dtype))
-    return LocalAssignment(rows, centers), block
-
-
-def _thinned(stream: Stream, chunk: Rows, size: int, rng: RandomGenerator) -> Stream:
-    assignment = _sample(stream, chunk)[0]
-    block = _draw(assignment, stream.weights, max(stream.inertia, assignment.inertia), size, rng)
-    return stream._replace(blocks=(block,), n_sampled=len(block[1]))
-
-
 def _search(stream: Stream, chunk: Rows, settings: Settings, rng: RandomGenerator) -> Stream:
     """Cluster the sample, from the present centres."""
     k = len(stream.centers)
-    assignment, (values, weights, owners) = _sample(stream, chunk)
+    assignment, (values, weights, owners) = sample.assigned(stream, chunk)
     lloyd(assignment, STOP)
-    found = _improve(assignment, BEST_PATIENCE if settings.algorithm == "best" else 1, rng)
+    # One breath, and another for as long as they gain. More trials would slow the many searches.
+    worthwhile = max(WORTHWHILE, min(CHANCE_GAIN * k / assignment.rows.n, 0.1))
+    preset = PRESETS["fast"]._replace(far_trials=1, extending_gain=worthwhile)
+    if settings.algorithm == "best":
+        found = search(assignment, preset._replace(patience=BEST_PATIENCE), STOP, math.inf, rng)
+    else:
+        found = search(assignment, preset, STOP, 1, rng)
     if stream.weights.sum() < stream.drifts_until:
         lloyd(found, SETTLE)
         eras = np.log([stream.searched[0], stream.weights.sum()]) // math.log(drift.RESTART)
@@ -289,19 +232,6 @@ def _afresh(rows: Rows, settings: Settings, rng: RandomGenerator) -> LocalAssign
     return LocalAssignment(rows, fit.fit(rows, settings).centers)
 
 
-def _improve(assignment: LocalAssignment, patience: int, rng: RandomGenerator) -> LocalAssignment:
-    """Breathe until that has been of little use `patience` times. A steady stream stops at once."""
-    k, failures, inertia = len(assignment.centers), 0, assignment.inertia
-    depth = min(math.ceil(DEPTH * k), LARGEST_DEPTH)
-    worthwhile = max(WORTHWHILE, min(CHANCE_GAIN * k / assignment.rows.n, 0.1))
-    while failures < patience and inertia > 0 and 1 < k < assignment.rows.n:
-        trial = breathe(assignment, max(depth >> failures // 2, 1), failures, STOP, rng, TRIALS)
-        failures += trial.inertia > (1 - worthwhile) * inertia
-        if trial.inertia < inertia:
-            assignment, inertia = trial, trial.inertia
-    return assignment
-
-
 def _heirs(before: Array, after: Array, k: int) -> Array:
     """For each old cluster a new one, with most of its rows if possible, to take its number."""
     pairs, counts = np.unique(before.astype(np.int64) * k + after, return_counts=True)
@@ -312,22 +242,3 @@ def _heirs(before: Array, after: Array, k: int) -> Array:
     heirs[old] = pairs[first] % k
     heirs[heirs < 0] = np.setdiff1d(np.arange(k), heirs)
     return heirs
-
-
-def _join(blocks: tuple[Block, ...], d: int) -> Block:
-    values, weights, owners = zip(*blocks, strict=True)
-    joined = _plain(stack([_matrix(part, d) for part in values]))
-    return joined, np.concatenate(weights), np.concatenate(owners)
-
-
-def _plain(matrix: Any) -> Any:
-    """In NumPy's own types, so that a pickle needs no other library."""
-    if isinstance(matrix, np.ndarray):
-        return matrix.astype(np.float32) if is_small_float(matrix.dtype) else matrix
-    return matrix.data, matrix.indices, matrix.indptr
-
-
-def _matrix(values: Any, d: int) -> Any:
-    if isinstance(values, tuple):
-        return import_module("scipy.sparse").csr_array(values, (len(values[2]) - 1, d))
-    return values

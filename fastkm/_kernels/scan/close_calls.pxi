@@ -1,6 +1,6 @@
 # Close calls: the centres that survive the estimate are compared in pairs, then exactly.
 #
-# Uses: core/range, core/matrix, core/formula, scan/codes, scan/packing, scan/tile
+# Uses: core/switches, core/range, core/matrix, core/formula, scan/codes, scan/packing, scan/tile
 
 cdef double COMPARISON_COST = 0.5  # in exact distances
 # The residuals' share of a row's distance. They are a worst case: the usual error is 1/√d of them.
@@ -26,7 +26,7 @@ cdef bint decide(Tile* t, uint64_t close, floating _) noexcept nogil:
     cdef double second[TILE]
     cdef double square
     cdef uint64_t todo
-    if s.precision == BYTES and s.codes != NULL:
+    if s.precision == BYTES and s.codes != NULL and use_comparisons:
         close = compare_survivors(t, close, count)
         count = keep_survivors(t, close, count)
     todo = close

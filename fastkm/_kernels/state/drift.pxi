@@ -4,7 +4,8 @@
 # bound decays by the largest drift of any other centre j. But a centre j at least `horizon` from a
 # is at least horizon - upper from the row, whatever its drift. So only near centres set the decay.
 #
-# Uses: core/range, core/matrix, core/formula, core/rows, scan/packed, state/running, state/sums
+# Uses: core/switches, core/range, core/matrix, core/formula, core/rows, scan/packed, state/running,
+# Uses: state/sums
 
 cdef double NEAR = 5  # RMS radii of a cluster; more counts more drifts, less caps more bounds
 
@@ -96,7 +97,7 @@ cdef class CenterDrift(Clusterwise):
         cdef double near = NEAR * NEAR * self.sums.errors[k] / stats[WEIGHT]
         cdef double square, horizon = INFINITY, looks = stats[COUNT] / ROWS_PER_LOOK
         cdef Py_ssize_t place = 0
-        if self.sums.sparse:  # a look costs as much as very many rows
+        if self.sums.sparse or not use_horizons:  # sparse: a look costs as much as very many rows
             looks = 0
         while self.order[place].first < 0:
             if self.order[place].second != k:

@@ -1,0 +1,234 @@
+"""Switches off each heuristic in turn, and prints what it gains in time and in distortion.
+
+A figure is the run without the heuristic over the run with it, on the case where that is highest
+and as a geometric mean over its cases. A heuristic that gains under 5% of time and 0.1% of J on
+every case should go. None was tuned to these cases.
+"""
+
+import argparse
+import math
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
+from statistics import fmean, geometric_mean
+from unittest.mock import patch
+
+import numpy as np
+import scipy.sparse
+
+from fastkm import KMeans, _kernels, sweep
+from fastkm._algorithms import plan, presets
+
+from . import data
+from .markdown import heading, line
+from .timing import print_setting
+from .worker import timed
+
+
+def standardised(name: str) -> np.ndarray:
+    X = data.table(name)
+    return (X - X.mean(axis=0)) / X.std(axis=0)
+
+
+def tailed(n: int, d: int) -> np.ndarray:
+    return np.random.default_rng(5).lognormal(0, 1.3, (n, d))
+
+
+def texts() -> scipy.sparse.csr_array:
+    """Short texts on 30 topics, with word frequencies that follow Zipf's law."""
+    rng = np.random.default_rng(5)
+    words = (rng.zipf(1.2, (8000, 9)) + 61 * rng.integers(30, size=(8000, 1))) % 3000
+    return scipy.sparse.csr_array((np.ones(words.size), words.ravel(), 9 * np.arange(8001)))
+
+
+TABLES: dict[str, tuple[Callable[[], np.ndarray], int]] = {
+    "wine": (partial(standardised, "wine"), 7),
+    "cancer": (partial(standardised, "breast_cancer"), 4),
+    "diabetes": (partial(standardised, "diabetes"), 20),
+    "tail": (partial(tailed, 60_000, 6), 30),
+    "colours": (partial(data.patches, 300_000, 1, 1), 24),
+    "strips": (partial(data.patches, 60_000, 1, 3), 150),
+    "squares": (partial(data.patches, 20_000, 6, 6), 100),
+    "groups": (partial(data.simulated, "clustered", 50_000, 3, 60, "float64", 5), 60),
+    "apart": (partial(data.simulated, "clustered", 100_000, 40, 12, "float32", 5), 12),
+    "wide": (partial(data.simulated, "clustered", 16_000, 300, 400, "float32", 5), 120),
+    "many": (partial(data.patches, 100_000, 3, 3), 700),
+    "texts": (texts, 20),
+    "column": (partial(tailed, 400_000, 1), 12),
+}
+SMALL, WIDE = "wine cancer diabetes", "squares apart wide"
+LARGE = f"tail colours strips groups {WIDE}"
+
+
+def stream(X: np.ndarray, k: int, seed: int) -> KMeans:
+    model = KMeans(k, random_state=seed)
+    for start in range(0, len(X), 2000):
+        model.partial_fit(X[start : start + 2000])
+    return model
+
+
+def sorted_stream(X: np.ndarray, k: int, seed: int) -> KMeans:
+    return stream(X[X[:, 0].argsort()], k, seed)
+
+
+def fit(X: np.ndarray, k: int, seed: int, **params: object) -> KMeans:
+    return KMeans(k, random_state=seed, **params).fit(X)
+
+
+JOBS = {
+    "auto": fit,
+    "fast": partial(fit, algorithm="fast"),
+    "lloyd": partial(fit, algorithm="lloyd", init="random", n_init=1, max_iter=20, tol=0),
+    "restarts": partial(fit, algorithm="lloyd", n_init=8, max_iter=10),
+    "sweep": lambda X, k, seed: sweep(X, range(1, 25), random_state=seed)[12],
+    "stream": stream,
+    "sorted stream": sorted_stream,
+}
+
+
+def setting(name: str, value: object) -> Callable:
+    return partial(patch, f"fastkm.{name}", value)
+
+
+def returning(name: str, value: object) -> Callable:
+    return setting(name, lambda *_, **__: value)
+
+
+def preset(change: Callable[[presets.Preset], presets.Preset]) -> Callable:
+    return partial(patch.dict, presets.PRESETS, {n: change(p) for n, p in presets.PRESETS.items()})
+
+
+@contextmanager
+def in_kernels(name: str) -> Iterator[None]:
+    _kernels.active.switch(**{name: False})
+    yield
+    _kernels.active.switch()
+
+
+# The jobs, the tables, and what switches the heuristic off.
+HEURISTICS: dict[str, tuple[str, str, Callable]] = {
+    "Byte codes": ("lloyd, auto", WIDE, setting("_runtime.cost.FEWEST_BYTE_COLUMNS", math.inf)),
+    "Comparisons in pairs": ("lloyd", WIDE, partial(in_kernels, "comparisons")),
+    "Horizons": ("lloyd, auto", f"{SMALL} tail colours groups", partial(in_kernels, "horizons")),
+    "Row groups": ("lloyd", LARGE, returning("_runtime.cost.groups_pay", False)),
+    "Groups by coarse cluster": (
+        "lloyd",
+        "strips squares many",
+        setting("_engine.groups.CLUSTERS_PER_COARSE", 1 << 30),
+    ),
+    "Sums in the first pass": (
+        "fast",
+        LARGE,
+        setting("_engine.local.start_with_sums", lambda r, task, _, k, c: r.split(task, c)),
+    ),
+    "Restarts side by side": (
+        "restarts",
+        f"{SMALL} texts",
+        returning("_runtime.parallel.suits_one_thread_each", False),
+    ),
+    "Deduplication": ("auto", "colours", returning("_algorithms.fit.deduplicated", None)),
+    "Approximate training": (
+        "fast, auto",
+        WIDE,
+        setting("_data.dense.DenseRows.approximated", lambda rows: rows),
+    ),
+    "A share of the drift": ("fast, auto", WIDE, returning("_engine.local.drift_share", 1)),
+    "Over-relaxation": (
+        "auto",
+        f"{SMALL} {LARGE}",
+        preset(lambda p: p._replace(stop=p.stop._replace(relaxation=1))),
+    ),
+    "Seeds pulled to the mean": (
+        "auto",
+        "texts wide",
+        returning("_algorithms.fit.pull_to_mean", 0),
+    ),
+    "Centres on far rows": (
+        "auto",
+        f"{SMALL} tail wide",
+        setting("_algorithms.breathing.MOST_FAR_ROWS", 0),
+    ),
+    "Hartigan moves": ("auto", SMALL, setting("_algorithms.hartigan.MOST_CYCLES", 0)),
+    "Plain clusters end the search": (
+        "auto",
+        "groups apart",
+        returning("_algorithms.breathing.is_clear", False),
+    ),
+    "A gain extends the search": (
+        "auto",
+        f"{SMALL} tail groups wide",
+        preset(lambda p: p._replace(extending_gain=1)),
+    ),
+    "A second search on all rows": (
+        "auto",
+        "squares wide",
+        setting("_algorithms.plan.FEW_ROWS", 0),
+    ),
+    "Larger coresets of narrow rows": (
+        "auto",
+        "colours groups",
+        setting("_algorithms.plan.NARROW", 0),
+    ),
+    "More training on wide rows": ("fast", "wide", setting("_algorithms.plan.WIDE", math.inf)),
+    "Centres sorted early": ("fast, auto", LARGE, setting("_algorithms.fit.in_order", lambda c: c)),
+    "Two levels": ("fast", "many", setting("_algorithms.plan.FEWEST_FOR_TWO_LEVELS", math.inf)),
+    "Bins in one column": ("auto", "column", setting("_algorithms.optimal_1d.MIN_BINS", 1 << 30)),
+    "A sweep's detours": ("sweep", f"{SMALL} groups", setting("_selection.curve.DETOUR", 0)),
+    "Centres lag in a stream": ("stream", WIDE, returning("_streaming.stream._tolerance", 0)),
+    "Drift in J": ("sorted stream", "tail groups", returning("_streaming.drift._has_changed", 0)),
+    "Drift in shares": (
+        "sorted stream",
+        "tail groups",
+        returning("_streaming.drift._is_unlike", 0),
+    ),
+}
+
+
+@cache
+def load(table: str) -> tuple[np.ndarray, int]:
+    make, k = TABLES[table]
+    return make(), k
+
+
+def gains(job: str, table: str, off: Callable, budget: float) -> tuple[float, float]:
+    """Time and J without the heuristic over those with it, in turns, for as many seeds as fit."""
+    X, k = load(table)
+    seconds, distortions = ([], []), ([], [])
+    while len(seconds[0]) < 3 or (sum(seconds[0]) < budget and len(seconds[0]) < 200):
+        seed = len(seconds[0])
+        for without in (0, 1) if seed % 2 else (1, 0):
+            with ExitStack() as stack:
+                if without:
+                    stack.enter_context(off())
+                plan.make_plan.cache_clear()
+                took, model = timed(JOBS[job], X, k, seed)
+            seconds[without].append(took)
+            distortions[without].append(-model.score(X))
+    return float(np.median(np.divide(*seconds[::-1]))), fmean(distortions[1]) / fmean(
+        distortions[0]
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="words in the names of the heuristics to measure")
+    parser.add_argument("--budget", type=float, default=0.2, help="seconds of seeds for a case")
+    options = parser.parse_args()
+    print_setting()
+    heading("Heuristic", "Time, at most", "Mean", "J, at most", "Mean")
+    for name, (jobs, tables, off) in HEURISTICS.items():
+        if options.names and not any(word in name for word in options.names):
+            continue
+        cases = [(job, table) for job in jobs.split(", ") for table in tables.split()]
+        found = [gains(*case, off, options.budget) for case in cases]
+        cells = []
+        for ratios, digits in zip(zip(*found, strict=True), (0, 2), strict=True):
+            job, table = cases[np.argmax(ratios)]
+            where = f" ({table}, {job})" if round(max(ratios) - 1, digits + 2) > 0 else ""
+            cells += [f"{max(ratios) - 1:+.{digits}%}{where}"]
+            cells += [f"{geometric_mean(ratios) - 1:+.{digits}%}"]
+        line(name, *cells)
+
+
+if __name__ == "__main__":
+    main()
