@@ -46,7 +46,7 @@ if sanitize:
     GCC_FLAGS += [*SANITIZERS, "-O1", "-g1", "-fno-sanitize-address-use-after-scope"]
 
 modules = {f"targets/{name}": flags for name, flags in builds.items()}
-modules |= {"_cpu": [], "methods/optimal_1d": []}
+modules |= {"_cpu": [], "core/pool": [], "methods/optimal_1d": []}
 
 stable_abi = not sysconfig.get_config_var("Py_GIL_DISABLED")
 extensions = [

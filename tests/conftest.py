@@ -16,7 +16,7 @@ from fastkm._algorithms import plan
 from fastkm._api import parameters
 from fastkm._engine import local, packing
 from fastkm._kernels import runnable_builds
-from fastkm._runtime import cost, parallel
+from fastkm._runtime import cost
 
 BUILDS = [os.environ["FASTKM_BUILD"]] if os.environ.get("FASTKM_BUILD") else runnable_builds()
 
@@ -46,8 +46,6 @@ def pruner(request, monkeypatch):
     """Each way to skip work, from the first move on."""
     monkeypatch.setattr(cost, "groups_pay", lambda *_, **__: request.param == "groups")
     monkeypatch.setattr(local, "SETTLED", 2)
-    if request.param == "groups":  # which a table that counts as small never forms
-        monkeypatch.setattr(cost, "PYTHON", parallel.SHORTEST_TASK)
 
 
 @pytest.fixture(params=parameters.ALGORITHMS)

@@ -1,7 +1,6 @@
 """Escapes local optima by moving centres from where they are least missed to where most needed."""
 
 import math
-from functools import partial
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from .. import _kernels
 from .._engine.lloyd import StoppingRule, lloyd
 from .._engine.local import LocalAssignment
 from .._engine.packing import admit
-from .._runtime import cost, parallel
+from .._runtime import cost
 from .._runtime.random import RandomGenerator
 from .._runtime.types import Array
 from .hartigan import hartigan_moves
@@ -139,9 +138,8 @@ def breathe(
 
 def losses(assignment: LocalAssignment) -> Array:
     """About how much the inertia would rise if each centre alone were removed."""
-    rows, task = assignment.rows, partial(_kernels.active.losses, assignment.packed)
-    assignment.work += rows.n * assignment.row_cycles
-    return parallel.add_up(task, rows.n, rows.n * assignment.row_cycles, rows.threads)
+    assignment.work += assignment.rows.n * assignment.row_cycles
+    return _kernels.active.losses(assignment.packed)
 
 
 def _blurred(values: Array, noise: float, rng: RandomGenerator) -> Array:

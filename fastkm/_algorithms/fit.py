@@ -54,7 +54,8 @@ def fit(given: Source, settings: Settings) -> Solution:
 def request_of(settings: Settings) -> Request:
     init = settings.init
     kind = init if isinstance(init, str) else "callable" if callable(init) else "array"
-    return Request(settings.k, settings.algorithm, kind, settings.n_init)
+    is_long = settings.stop.max_iter >= plan.MANY_PASSES
+    return Request(settings.k, settings.algorithm, kind, settings.n_init, is_long)
 
 
 def traits_of(rows: Source) -> Traits:

@@ -18,6 +18,7 @@ ROOMY_COLUMNS, ROOMY_ROWS = 128, 1 << 17
 TRAINING_ITERATIONS = 8
 WIDE, WIDE_ITERATIONS = 256, 12  # from so many columns, late iterations cost little beside the rest
 TRAINING_ROWS = (176, 224, 4096)  # for each cluster: the fewest if narrow, if wide, and the most
+MANY_PASSES = 6
 FEWEST_FOR_TWO_LEVELS = 512
 TWO_LEVEL_ROWS = 128
 
@@ -29,6 +30,7 @@ class Request(NamedTuple):
     algorithm: str = "auto"
     init: str = "k-means++"  # or "random", "callable" or "array"
     n_init: int | None = None
+    is_long: bool = True  # whether `max_iter` allows many passes
 
     @property
     def is_named(self) -> bool:
@@ -125,14 +127,15 @@ class Plan(NamedTuple):
 
 @lru_cache
 def make_plan(request: Request, rows: Traits) -> Plan:
+    label = (Label(),) if rows.deduplicated else ()
     if request.is_textbook:
         usual = 1 if request.init == "k-means++" else 10
         starts = 1 if request.init == "array" else request.n_init or usual
-        return Plan(_textbook(request, rows), starts)
+        return Plan((*_textbook(request, rows), *label), starts)
     if request.is_named and has_exact_solution(request.k, rows):
         return Plan((Optimal1D(), Converge()))
     steps = _fast(request, rows) if request.algorithm == "fast" else _search(request, rows)
-    return Plan((*steps, Label()) if rows.deduplicated else steps, request.n_init or 1)
+    return Plan((*steps, *label), request.n_init or 1)
 
 
 def has_exact_solution(k: int, rows: Traits) -> bool:
@@ -142,8 +145,11 @@ def has_exact_solution(k: int, rows: Traits) -> bool:
 
 def may_deduplicate(request: Request, rows: Traits) -> bool:
     """Whether to look for identical rows before planning."""
-    searches = request.is_named and request.algorithm in ("auto", "best")
-    return searches and rows.place == "memory" and not has_exact_solution(request.k, rows)
+    if rows.place != "memory" or request.algorithm == "fast":
+        return False
+    if request.is_textbook:  # seeds are drawn from the table, and few passes would not repay it
+        return request.init == "array" and request.is_long
+    return request.is_named and not has_exact_solution(request.k, rows)
 
 
 def _textbook(request: Request, rows: Traits) -> tuple[Step, ...]:

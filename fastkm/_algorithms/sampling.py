@@ -8,17 +8,13 @@ from .. import _kernels
 from .._data import Rows, Source
 from .._engine.nearest import labels
 from .._engine.packing import precision_for
-from .._runtime import parallel
 from .._runtime.random import RandomGenerator
 from .._runtime.types import Array
 from .seeding import kmeans_plusplus, seeds_at
-lazy from .._kernels.targets.baseline import Potential
 
 WORTH_SAMPLING = 2  # times the sample's size, from which a sample saves more than it costs
 PILOT_ROWS_PER_CENTER = 8  # rows that place the rough centres for a coreset
 SLIGHT = 1 / 8  # share of the rows, below which a coreset leaves room for the byte codes of all
-LIFT_CYCLES = 2
-DRAWS_PER_TASK = 8192
 
 
 def is_worth_sampling(n: int, size: int) -> bool:
@@ -54,25 +50,11 @@ def _by_weight(rows: Rows, size: int, rng: RandomGenerator) -> Rows:
         runs = np.diff(edges)
         return rows.subset(edges[:-1] + (rng.random(size) * runs).astype(np.intp), runs * 1.0)
     potential = _kernels.active.Potential(rows.kernel)
-    rows.split(partial(potential.lift, 1, True), LIFT_CYCLES)
-    return _draw(rows, potential, size, rng)
+    potential.lift(1)
+    return rows.subset(*potential.draw(rng.seed(), size))
 
 
 def _by_distance(rough: Array, rows: Rows, size: int, rng: RandomGenerator) -> Rows:
     potential = seeds_at(rows, rough, precision_for(rows, len(rough)), size < SLIGHT * rows.n)
-    distortion = potential.total() / rows.total_weight
-    rows.split(partial(potential.lift, distortion or 1, False), LIFT_CYCLES)
-    return _draw(rows, potential, size, rng)
-
-
-def _draw(rows: Rows, potential: Potential, size: int, rng: RandomGenerator) -> Rows:
-    """Rows drawn by their potential, each weighing as much as the rows that it stands for."""
-    seed, step = rng.seed(), potential.total() / size
-
-    def task(start: int, stop: int) -> tuple[Array, Array]:
-        indices, counts = np.unique(potential.draw(seed, size, start, stop), return_counts=True)
-        return indices, counts * (step / potential.squares[indices])
-
-    ranges = parallel.ranges(size, min(size // DRAWS_PER_TASK, parallel.MOST_FIXED_TASKS))
-    parts = parallel.run(task, ranges, rows.threads)
-    return rows.subset(*map(np.concatenate, zip(*parts, strict=True)))
+    potential.lift(potential.total() / rows.total_weight or 1)
+    return rows.subset(*potential.draw(rng.seed(), size))

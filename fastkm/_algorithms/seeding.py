@@ -1,9 +1,6 @@
 """First centres: greedy k-means++, in a few passes."""
 
 import math
-from collections.abc import Callable
-from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -11,14 +8,12 @@ from .. import _kernels
 from .._data import Rows
 from .._engine.local import LocalAssignment
 from .._engine.packing import precision_for
-from .._runtime import cost, parallel
 from .._runtime.random import RandomGenerator
 from .._runtime.types import Array
 lazy from .._kernels.targets.baseline import Seeds
 
 NO_BETTER = 0.9  # share of the distortion around the mean, above which seeds are pulled to it
 TRUST = 0.2  # of a pulled seed's distance from the mean that is left
-DRAW_CYCLES = 900  # to draw a row by D² and fetch it from anywhere
 MOST_TRIALS = 1 << 20  # for one centre: they are all in memory at once
 
 
@@ -55,13 +50,4 @@ def seeds_at(
 
 def _no_seeds(rows: Rows, precision: int, coded: bool = True) -> Seeds:
     codes = rows.codes(precision) if coded else None
-    return _kernels.active.Seeds(rows.kernel, precision, codes, partial(_share, rows, precision))
-
-
-def _share(
-    rows: Rows, precision: int, task: Callable[[int, int], Any], n: int, k: int, exact: float
-) -> Any:
-    cycles = cost.scoring(precision, k, rows.width) + exact * cost.exact(rows.width)
-    if exact:  # a pass over all rows, which has nothing to add up
-        return rows.split(task, cycles)
-    return parallel.add_up(task, n, n * (cycles + DRAW_CYCLES * (n < rows.n)), rows.threads)
+    return _kernels.active.Seeds(rows.kernel, precision, codes)

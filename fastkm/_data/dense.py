@@ -1,12 +1,11 @@
 """Rows held in one array, in memory or mapped from a file."""
 
 import copy
-from functools import partial
 
 import numpy as np
 
 from .. import _kernels
-from .._runtime import cost, parallel
+from .._runtime import cost
 from .._runtime.types import Array
 from .origin import Origin
 from .rows import Rows
@@ -36,9 +35,7 @@ class DenseRows(Rows):
 
     def codes(self, precision: int) -> Codes | None:
         if precision == cost.BYTES and self._codes is None and not self.on_disk:
-            codes = _kernels.active.Codes(self.kernel)
-            self.split(codes.fill, cost.exact(self.d))
-            self._codes = codes
+            self._codes = _kernels.active.Codes(self.kernel)
         return self._codes
 
     def _source(self) -> Array:
@@ -47,8 +44,7 @@ class DenseRows(Rows):
 
     def gather(self, indices: Array) -> Array:
         array = np.empty((len(indices), self.d), self.array.dtype)
-        gather = partial(self.kernel.gather, indices, array)
-        parallel.split(gather, len(indices), len(indices) * 2 * cost.exact(self.d), self.threads)
+        _kernels.active.Gathered(self.kernel, indices, array)
         return array
 
     def extremes(self) -> Array:

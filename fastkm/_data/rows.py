@@ -42,8 +42,8 @@ class Rows(Source["Rows"]):
     @cached_property
     def kernel(self) -> baseline.Rows:
         """Made on first use, since it takes time for each column and these may yet be narrowed."""
-        spread = partial(parallel.split, threads=self._threads)
-        return _kernels.active.Rows(self._table, self.weights, self.factors, spread)
+        hire = partial(parallel.hire, self._threads)
+        return _kernels.active.Rows(self._table, self.weights, self.factors, hire)
 
     @abstractmethod
     def like(self, array: Any, weights: Array | None = None) -> Rows:
@@ -88,18 +88,9 @@ class Rows(Source["Rows"]):
     def drawn(self, draw: Draw[Rows], size: int, rng: RandomGenerator) -> Rows:
         return draw(self, size, rng)
 
-    def split[T](
-        self,
-        task: Callable[[int, int], T],
-        row_cycles: float,
-        worst: float = 0,
-        step: int = parallel.BLOCK_ROWS,
-    ) -> list[T]:
+    def split[T](self, task: Callable[[int, int], T], row_cycles: float) -> list[T]:
         """Run ``task(start, stop)`` over all rows."""
-        n = self.n
-        if n * (row_cycles + worst) < parallel.SHORTEST_TASK:  # saves a microsecond
-            return [task(0, n)]
-        return parallel.split(task, n, n * row_cycles, self.threads, step, n * worst)
+        return parallel.split(task, self.n, self.n * row_cycles, self._threads)
 
     def take(self, indices: Array) -> Array:
         """Rows as dense floats, scaled where they are spherical."""

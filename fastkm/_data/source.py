@@ -139,4 +139,5 @@ class Source[Local = Any](ABC):
     def on_one_thread(self) -> Self:
         alone = copy.copy(self)
         alone._threads = 1
+        vars(alone).pop("kernel", None)
         return alone

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from .. import _kernels
 from .._data import Rows
 from .._data.chunk import Chunk
 from .._data.local import local_rows
@@ -13,24 +12,19 @@ from .._data.origin import chunk_start
 from .._runtime.types import Array
 from . import nearest
 from .local import LocalAssignment
-from .sums import follow
 lazy from .._kernels.targets.baseline import ClusterSums
 
 
 class ChunkAssignment(LocalAssignment):
     """`changes` holds what the last pass adds to sums about `anchors`, which all chunks share."""
 
-    _own_sums = True
-
     def __init__(self, rows: Rows, centers: Array, anchors: Array) -> None:
-        self.rows, self.centers, self.anchors = rows, centers, anchors
+        self.anchors = anchors
         self._table: Array | float = 0.0
-        self._blank = self._blank_sums()
         super().__init__(rows, centers)
 
     def reorder(self, order: Array) -> int:
         self.anchors = self.anchors[order]
-        self._blank = self._blank_sums()
         self._table = np.reshape(self._table, (len(order), -1))[order].ravel()
         return super().reorder(order)
 
@@ -39,22 +33,19 @@ class ChunkAssignment(LocalAssignment):
         return np.append(self.changes, self.moved)
 
     def _blank_sums(self) -> ClusterSums:
-        sums = _kernels.active.ClusterSums(self.rows.kernel, self.centers)
+        sums = super()._blank_sums()
         sums.anchors = self.anchors
         return sums
 
-    def _first_pass(self, task: Callable[..., Any]) -> list[Any]:
-        self.sums = self._blank  # it may sum the rows as it goes
-        return super()._first_pass(task)
-
     def _update_sums(self) -> None:
-        sums, self._blank = self._blank, self._blank_sums()
-        follow(self.rows, self.kernel_labels, sums, len(self.centers), self.moved)
-        self.changes = sums.table.copy()
+        self.sums = self._blank_sums()
+        super()._update_sums()
+
+    def _review(self) -> None:
+        self.changes = self.sums.table.copy()
         # The chunk's own sums only guide its bounds, so worn ones need not be summed afresh.
-        self._table = sums.table[:] = self._table + self.changes
-        sums.review()
-        self.sums = sums
+        self._table = self.sums.table[:] = self._table + self.changes
+        self.sums.review()
 
 
 def start(centers: Array, anchors: Array, chunk: Chunk, rows: Rows) -> Array:

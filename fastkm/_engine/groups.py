@@ -1,7 +1,6 @@
 """Sorts rows into groups of neighbours, which can rule out most centres together."""
 
 import math
-from functools import partial
 
 import numpy as np
 
@@ -14,10 +13,7 @@ lazy from .._kernels.targets.baseline import ClusterSums, Labels, RowGroups
 
 CLUSTERS_PER_COARSE = 16  # a group that spans clusters should span near ones
 GROUPS_PER_CLUSTER = 8  # in a stripe of rows: fewer keeps it in cache, more keeps groups pure
-SORT_CYCLES = 8
-DRIFT_MARGIN = (
-    1.5  # less skips more centres in training, and misses more of the rows that should move
-)
+DRIFT_MARGIN = 1.5  # less skips more centres in training, and misses more rows that should move
 FEWEST_WIDE_COLUMNS = 24  # below this, the worst case is too near the usual one to gain by
 GAUGED = 9  # clusters, whose median stands for all
 
@@ -39,17 +35,20 @@ def drift_share(rows: Rows, centers: Array, sums: ClusterSums) -> float:
     return max(DRIFT_MARGIN / math.sqrt(rows.d), flatness) if flatness < 1 else 1
 
 
-def form_groups(rows: Rows, labels: Labels, centers: Array, coded: bool, copies: int) -> RowGroups:
-    """The smallest groups for which `copies` of the slack fit a quarter of X and 8 bytes a row."""
+def form_groups(
+    rows: Rows, labels: Labels, centers: Array, coded: bool, copies: int, flat: bool
+) -> RowGroups:
+    """The smallest groups for which `copies` of the slack fit a quarter of X and 8 bytes a row.
+
+    Where rows are `flat`, filling few dimensions, the gaps between centres give the first slack.
+    """
     k, block, itemsize = len(centers), parallel.BLOCK_ROWS, rows.array.itemsize
     full = coded and itemsize == 2  # the codes of float16 take the half of X that a fit may add
     room = 8 + (0 if full else rows.d * itemsize // (4 * copies))
     size = -(-4 * k // (room * block)) * block
     coarse = nearest.labels(rows.like(centers), centers[::CLUSTERS_PER_COARSE])
-    order, listing = coarse.argsort(kind="stable"), np.empty(rows.n, np.intp)
-    stripe = GROUPS_PER_CLUSTER * size * k
-    sort = partial(_kernels.active.list_by_label, labels, order, listing, stripe)
-    rows.split(sort, SORT_CYCLES, step=stripe)
-    groups = _kernels.active.RowGroups(labels, k, size, listing)
-    rows.split(groups.enlist, SORT_CYCLES, step=size)
+    groups = _kernels.active.RowGroups(labels, k, size, np.empty(rows.n, np.intp))
+    groups.form(
+        coarse.argsort(kind="stable"), GROUPS_PER_CLUSTER * size * k, centers if flat else None
+    )
     return groups

@@ -8,22 +8,20 @@ from .. import _kernels
 from .._data import Rows
 from .._runtime import cost
 from .._runtime.types import Array
-from .packing import probe
+from .packing import find_pivots, probe
 
 
 def labels(rows: Rows, centers: Array) -> Array:
     """Each row's nearest centre."""
     packed, out = probe(rows, centers), np.empty(rows.n, np.int32)
-    cycles = cost.scoring(packed.precision, len(centers), rows.width)
-    rows.split(partial(_kernels.active.label, packed, out), cycles)
+    _kernels.active.label(packed, out, find_pivots(rows, centers, packed))
     return out
 
 
 def inertia(rows: Rows, centers: Array) -> float:
     """The weighted sum of squared distances to the nearest centre."""
-    packed, potential = probe(rows, centers), _kernels.active.Potential(rows.kernel)
-    cycles = cost.scoring(packed.precision, len(centers), rows.width) + cost.exact(rows.width)
-    rows.split(partial(potential.absorb, packed, True), cycles)
+    potential = _kernels.active.Potential(rows.kernel)
+    potential.absorb(probe(rows, centers))
     return potential.total()
 
 
@@ -31,9 +29,9 @@ def distances(rows: Rows, centers: Array) -> Array:
     """The distance from each row to each centre."""
     k, kernels = len(centers), _kernels.active
     out = np.empty((rows.n, k), np.result_type(rows.dtype, centers))
-    cycles = cost.scoring(cost.DOUBLE, k, rows.width) + k
     if rows.sparse:
+        cycles = cost.scoring(cost.DOUBLE, k, rows.width) + k
         rows.split(partial(kernels.sparse_distances, probe(rows, centers), out), cycles)
     else:
-        rows.split(kernels.PairwiseDistances(rows.kernel, centers, out).measure, cycles)
+        kernels.PairwiseDistances(rows.kernel, centers, out)
     return out

@@ -13,9 +13,8 @@ from libcpp.atomic cimport atomic
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
+from fastkm._kernels.core.pool cimport Split, run_tasks
 from fastkm._kernels.core.simd cimport *
-
-from functools import partial
 
 import numpy as np
 
@@ -28,7 +27,11 @@ include "core/range.pxi"
 include "core/matrix.pxi"
 include "core/entries.pxi"
 include "core/formula.pxi"
+include "core/estimate.pxi"
+include "core/cost.pxi"
 include "core/rows.pxi"
+include "core/tasks.pxi"
+include "core/copies.pxi"
 include "core/random.pxi"
 include "scan/codes.pxi"
 include "scan/packing.pxi"
@@ -39,15 +42,17 @@ include "scan/sparse.pxi"
 include "scan/score.pxi"
 include "scan/close_calls.pxi"
 include "scan/nearest.pxi"
+include "scan/pivots.pxi"
+include "scan/labelling.pxi"
 include "scan/direct.pxi"
 include "scan/pairwise.pxi"
 include "state/running.pxi"
 include "state/sums.pxi"
 include "state/drift.pxi"
 include "state/labels.pxi"
+include "state/pruner.pxi"
 include "state/bounds.pxi"
 include "state/groups.pxi"
-include "state/small.pxi"
 include "methods/potential.pxi"
 include "methods/seeding.pxi"
 include "methods/breathing.pxi"

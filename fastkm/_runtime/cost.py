@@ -3,7 +3,7 @@
 from .. import _kernels
 from .types import Array
 
-BYTES, SINGLE, DOUBLE = range(3)
+BYTES, SINGLE, DOUBLE = _kernels.active.PRECISIONS
 LOOSENING = 6  # one row's bounds
 PYTHON = 15_000  # around one pass
 FEWEST_BYTE_COLUMNS = 24  # below this, scaling the integer products costs what they save
@@ -13,15 +13,7 @@ CACHE_BYTES = 1 << 25
 GROUP_RATIO = 3  # of scoring a row to fetching it, above which groups beat bounds on rows
 
 
-def scoring(precision: int, k: float, d: int) -> float:
-    """Fetch one row and score it against k centres."""
-    width = 1 / (_kernels.active.BYTE_SPEEDUP or 1) if precision == BYTES else precision
-    return 20 + d * width / 2 + k * (d * width + 6) / 32
-
-
-def exact(d: int) -> float:
-    """Fetch one row for an exact distance, or to add it to a sum."""
-    return 25 + d * 0.6
+scoring, exact = _kernels.active.scoring_cost, _kernels.active.exact_cost
 
 
 def coding(d: int) -> float:
@@ -51,9 +43,9 @@ def lowest_precision(k: int, array: Array, reused: bool, approximate: bool) -> i
     return BYTES if saved > 0 else SINGLE
 
 
-def groups_pay(precision: int, k: int, d: int) -> bool:
+def groups_pay(precision: int, n: int, k: int, d: int) -> bool:
     """Whether skipping centres saves more than skipping rows."""
-    return scoring(precision, k, d) > GROUP_RATIO * scoring(precision, 0, d)
+    return scoring(precision, k, d) > max(GROUP_RATIO * scoring(precision, 0, d), 10 * PYTHON / n)
 
 
 def too_coarse(precision: int, exact_per_row: float, k: float, d: int) -> bool:

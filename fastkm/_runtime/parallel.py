@@ -9,19 +9,16 @@ from itertools import pairwise
 from queue import SimpleQueue
 from typing import Any
 
-import numpy as np
-
 from .._kernels import _cpu
+from .._kernels.core import pool
 from .threads import default_threads
-from .types import Array
 
 DEFAULT = 0  # as a thread count for `split`: small jobs never pay for asking the system
 
-# Work is estimated in processor cycles.
-SHORTEST_TASK = 350_000  # waking a thread costs about this much
+# For tasks that start in Python, in processor cycles. The kernels share their own steps out.
+SHORTEST_TASK = 350_000  # passing the GIL to a thread costs about this much
 LONGEST_TASK = 200_000_000  # bounds the wait for Ctrl-C
 TASKS_PER_THREAD = 6  # more evens out the load, and holds the GIL more often
-MOST_FIXED_TASKS = 128
 BLOCK_ROWS = 64  # the kernels' BLOCK: ranges of rows start on a multiple of it
 
 
@@ -50,25 +47,43 @@ class _Pool:
 
     def __init__(self) -> None:
         self.jobs: SimpleQueue[_Job[Any]] = SimpleQueue()
-        self.size = 0
+        self.size, self.growing = 0, threading.Lock()
+        pool.forget()
+
+    def grow(self, helpers: int) -> None:
+        if self.size < helpers:
+            # Where the system has no thread to spare, those there do the work.
+            with self.growing, suppress(RuntimeError):
+                while self.size < min(helpers, pool.MOST_WORKERS):
+                    number: SimpleQueue[int] = SimpleQueue()
+                    threading.Thread(None, self.serve, "fastkm", [number], daemon=True).start()
+                    number.put(pool.enrol())
+                    self.size += 1
 
     def invite(self, job: _Job[Any], helpers: int) -> None:
-        with suppress(RuntimeError):  # the system has no thread to spare: those there do the work
-            while self.size < helpers:
-                threading.Thread(target=self.serve, name="fastkm", daemon=True).start()
-                self.size += 1
-        for _ in range(min(helpers, self.size)):
+        self.grow(helpers)
+        for _ in range(count := min(helpers, self.size)):
             self.jobs.put(job)
+        pool.call(count)
 
-    def serve(self) -> None:
+    def serve(self, number: SimpleQueue[int]) -> None:
         _cpu.keep_denormals()
+        worker = number.get()
         while True:
+            pool.wait(worker)
             self.jobs.get().work(BaseException)
 
 
 _pool = _Pool()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=partial(_Pool.__init__, _pool))
+
+
+def hire(threads: int) -> int:
+    """Start the threads that a kernel's tasks may go to, and return how many it may use."""
+    threads = threads or default_threads()
+    _pool.grow(threads - 1)
+    return threads
 
 
 def run[T](task: Callable[..., T], arguments: Sequence[tuple[Any, ...]], threads: int) -> list[T]:
@@ -97,29 +112,20 @@ def ranges(n: int, count: int, step: int = BLOCK_ROWS) -> tuple[tuple[int, int],
     return tuple(pairwise([*range(0, n, size), n]))
 
 
-def add_up(task: Callable[[int, int], Array], n: int, cycles: float, threads: int) -> Array:
-    """The sum of ``task(start, stop)`` over ranges that do not depend on `threads`."""
-    if cycles < 2 * SHORTEST_TASK:
-        return task(0, n)
-    count = max(min(cycles // (2 * SHORTEST_TASK), MOST_FIXED_TASKS), cycles // LONGEST_TASK, 2)
-    return np.asarray(np.add.reduce(run(task, ranges(n, int(count)), threads)))
-
-
 def split[T](
     task: Callable[[int, int], T],
     n: int,
     cycles: float,
     threads: int,
     step: int = BLOCK_ROWS,
-    worst: float = 0,
 ) -> list[T]:
-    """Run ``task(start, stop)`` over 0..n, a job of about `cycles` and at most `worst`.
+    """Run ``task(start, stop)`` over 0..n, a job of about `cycles`.
 
     Where the cuts fall depends on `threads`, so a task must not add up floats.
     """
-    threads = threads or (default_threads() if cycles + worst >= SHORTEST_TASK else 1)
+    threads = threads or (default_threads() if cycles >= SHORTEST_TASK else 1)
     count = 1 if threads == 1 else min(cycles // SHORTEST_TASK, threads * TASKS_PER_THREAD)
-    count = max(count, max(cycles, worst) // LONGEST_TASK + 1)
+    count = max(count, cycles // LONGEST_TASK + 1)
     if count == 1:
         return [task(0, n)]
     if count > threads:

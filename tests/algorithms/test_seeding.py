@@ -98,13 +98,17 @@ def test_a_bad_count_is_named(params):
         kmeans_plusplus(np.eye(3), **{"n_clusters": 2, **params})
 
 
-def test_draws_in_parts_equal_the_draws_in_one_go(build, rng):
-    weights = rng.integers(3, size=5000) * (np.arange(5000) % 1000 < 700)
-    potential = _kernels.active.Potential(as_rows(rng.random((5000, 2)), weights, 1).kernel)
-    potential.lift(1, True, 0, 5000)
-    parts = [potential.draw(7, 900, first, first + 300) for first in (0, 300, 600)]
-    assert np.concatenate(parts).tolist() == potential.draw(7, 900, 0, 900).tolist()
-    assert weights[np.concatenate(parts)].all()
+def test_draws_are_the_same_on_any_threads_and_stand_for_all_the_weight(build, rng):
+    X, weights = rng.random((50_000, 2)), rng.integers(3, size=50_000)
+    weights *= np.arange(50_000) % 1000 < 700
+    draws = []
+    for threads in 1, 3:
+        potential = _kernels.active.Potential(as_rows(X, weights, threads).kernel)
+        potential.lift(1)
+        draws.append(np.array(potential.draw(7, 9000)))
+    assert draws[0].tolist() == draws[1].tolist()
+    assert weights[draws[0][0].astype(int)].all()
+    assert draws[0][1].sum() == pytest.approx(weights.sum())
 
 
 def test_the_random_numbers_of_neighbouring_seeds_are_uniform_and_unrelated(build):

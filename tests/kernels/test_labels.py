@@ -50,7 +50,7 @@ def test_seeding_keeps_the_exact_distance_to_the_nearest_seed(precision, name):
     rows = as_rows(X, None, 1)
     potential = _kernels.active.Potential(rows.kernel)
     for k in range(len(centers)):
-        potential.absorb(pack(rows, centers[k : k + 1], precision), k == 0, 0, len(X))
+        potential.absorb(pack(rows, centers[k : k + 1], precision))
     assert_array_equal(potential.squares, squares.min(axis=1))
 
 

@@ -70,7 +70,6 @@ def test_a_split_covers_each_row_once_in_whole_blocks(n, threads, cycles):
 def test_long_work_is_cut_up_on_one_thread_too_so_that_signals_are_seen():
     n, long = 64_000, 50 * parallel.LONGEST_TASK
     assert len(parallel.split(max, n, long, 1)) >= 50
-    assert len(parallel.split(max, n, 0, 1, worst=long)) >= 50
 
 
 @pytest.mark.parametrize(
@@ -129,7 +128,7 @@ def test_threadpoolctl_sees_and_limits_the_threads(python, imports, user_api):
 def test_a_kernel_lets_other_python_threads_run(rng):
     X = rng.random((100_000, 16), np.float32)
     rows, labels = as_rows(X, None, 1), np.full(len(X), -1, np.int32)
-    arguments = pack(rows, X[:2000], cost.SINGLE), labels, 0, len(X)
+    arguments = pack(rows, X[:2000], cost.SINGLE), labels
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1e-4)
     try:

@@ -33,3 +33,12 @@ static inline bool flushes_denormals() {
     volatile float smallest = 0x1p-149f;
     return !(smallest > 0);
 }
+
+// Tells the processor that this thread only waits.
+static inline void spin_hint() {
+#if defined(__GNUC__) && defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__GNUC__) && defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}

@@ -35,53 +35,66 @@ cdef void* address(array) except NULL:
     return cnp.PyArray_DATA(<cnp.ndarray>array)
 
 
+cdef struct Scratch:  # buffers that need no GIL, and are released together
+    void* chain  # each chunk starts with the address of the one before
+    char* room  # what is left of the last chunk
+    Py_ssize_t left
+
+
+cdef void* borrow(Scratch* scratch, Py_ssize_t size) except NULL nogil:
+    """`size` aligned bytes, and room for one vector to run past them."""
+    cdef Py_ssize_t usable = size + LINE, whole = round_up(usable, LINE) + FENCE
+    cdef Py_ssize_t chunk = whole + SLACK if whole > CHUNK else <Py_ssize_t>CHUNK
+    cdef void* start
+    if whole > scratch.left:
+        start = malloc(chunk + 2 * LINE)
+        if start == NULL:
+            with gil:
+                raise MemoryError()
+        (<void**>start)[0] = scratch.chain
+        scratch.chain, scratch.left = start, chunk
+        scratch.room = <char*>round_up(<size_t>start + sizeof(void*), LINE)
+    fence(scratch.room + usable, whole - usable)
+    scratch.room += whole
+    scratch.left -= whole
+    return scratch.room - whole
+
+
+cdef inline void* borrow_zeros(Scratch* scratch, Py_ssize_t size) except NULL nogil:
+    return memset(borrow(scratch, size), 0, size + LINE)
+
+
+cdef void release(Scratch* scratch) noexcept nogil:
+    cdef void* start
+    while scratch.chain != NULL:
+        start = scratch.chain
+        scratch.chain = (<void**>start)[0]
+        free(start)
+
+
 @cython.no_gc
 cdef class Arena:
     """Hands out aligned buffers that live as long as it does."""
 
-    cdef void* chain  # each chunk starts with the address of the one before
-    cdef char* room  # what is left of the last chunk
-    cdef Py_ssize_t left
+    cdef Scratch scratch
     cdef list arrays
 
     cdef void* take(self, Py_ssize_t size) except NULL:
-        """`size` bytes, and room for one vector to run past them."""
-        cdef Py_ssize_t usable = size + LINE, whole = round_up(usable, LINE) + FENCE
-        cdef char* start = <char*>self.reserve(whole)
-        fence(start + usable, whole - usable)
-        return start
-
-    cdef inline void* reserve(self, Py_ssize_t size) except NULL:
-        cdef Py_ssize_t chunk = size + SLACK if size > CHUNK else <Py_ssize_t>CHUNK
-        cdef void* start
-        if size >= LARGE:
-            array = empty(size + LINE, cnp.NPY_UINT8)
-            self.arrays = [self.arrays, array]
-            return <void*>round_up(<size_t>address(array), LINE)
-        if size > self.left:
-            start = malloc(chunk + 2 * LINE)
-            if start == NULL:
-                raise MemoryError()
-            (<void**>start)[0] = self.chain
-            self.chain, self.left = start, chunk
-            self.room = <char*>round_up(<size_t>start + sizeof(void*), LINE)
-        self.room += size
-        self.left -= size
-        return self.room - size
+        if size < LARGE:
+            return borrow(&self.scratch, size)
+        array = empty(size + 2 * LINE, cnp.NPY_UINT8)
+        self.arrays = [self.arrays, array]
+        return <void*>round_up(<size_t>address(array), LINE)
 
     cdef void* zeros(self, Py_ssize_t size) except NULL:
         if size < LARGE:
-            return memset(self.take(size), 0, size + LINE)
+            return borrow_zeros(&self.scratch, size)
         array = np.zeros(size + 2 * LINE, np.uint8)  # pages that are never written cost nothing
         self.arrays = [self.arrays, array]
         return <void*>round_up(<size_t>address(array), LINE)
 
     def __dealloc__(self):
-        cdef void* start
-        while self.chain != NULL:
-            start = self.chain
-            self.chain = (<void**>start)[0]
-            free(start)
+        release(&self.scratch)
 
 
 cdef aligned_zeros(Py_ssize_t size):

@@ -3,8 +3,6 @@
 # Uses: core/memory, core/vectors, core/matrix, core/entries, core/formula
 
 cdef enum:
-    BRIEF_VALUES = 1 << 12  # fewer coordinates than this are not worth releasing the GIL for
-    SHARED_VALUES = 1 << 16  # fewer coordinates than this are not worth a call to `spread`
     ORIGIN_ROWS = 243  # at most; more would centre the rows only a little better
 
 # A value's square over a squared distance between rows, from which sparse rows are centred on it.
@@ -95,13 +93,15 @@ cdef class Rows(Arena):
 
     cdef Data data
     cdef tuple owners
-    cdef object spread
+    cdef object hire
+    cdef Py_ssize_t threads  # zero until they are hired
+    cdef double unshared  # cycles since workers were last woken for these rows
 
-    def __init__(self, array, weights=None, factors=None, spread=None):
-        """``spread(task, n, cycles, step)`` may share out ``task(start, stop)`` over 0..n."""
+    def __init__(self, array, weights=None, factors=None, hire=None):
+        """``hire()`` starts the threads that work on these rows may use, and returns how many."""
         cdef Data* data = &self.data
         cdef Py_ssize_t j, count = 1
-        self.owners, self.spread = (array, weights, factors), spread
+        self.owners, self.hire, self.threads = (array, weights, factors), hire, hire is None
         data.x = matrix_of(array)
         if factors is not None:
             data.x.factors = <double*>address(factors)
@@ -159,58 +159,3 @@ cdef class Rows(Arena):
             else:
                 copy_row(x, rows[p], <float*>out + p * x.d)
         return array
-
-    def gather(self, indices, array, Py_ssize_t start, Py_ssize_t stop):
-        """Copy the rows `indices[start:stop]` to those places in `array`."""
-        cdef const Matrix* x = &self.data.x
-        cdef const Py_ssize_t* rows = <Py_ssize_t*>address(indices)
-        cdef char* out = <char*>address(array)
-        cdef Py_ssize_t p, size = x.d * x.itemsize, ahead = rows_ahead(x)
-        with nogil:
-            for p in range(start, stop):
-                prefetch_row(x, rows[min(p + ahead, stop - 1)])
-                memcpy(out + p * size, x.data + rows[p] * x.stride, size)
-
-
-@cython.no_gc
-cdef class Clusterwise(Arena):
-    """Has steps that cost about a cycle for each coordinate of each cluster."""
-
-    cdef Rows rows
-
-    cdef int work(self, int step, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
-        """Do a step for a range of clusters. Subclasses say what their steps are."""
-        with gil:
-            raise NotImplementedError()
-
-    def _task(self, int step, Py_ssize_t start, Py_ssize_t stop):
-        with nogil:
-            self.work(step, start, stop)
-
-    cdef over_clusters(self, Py_ssize_t k, int step=0, Py_ssize_t times=1):
-        cdef Py_ssize_t values = times * k * self.rows.data.x.d
-        if values < BRIEF_VALUES:
-            self.work(step, 0, k)
-        elif self.rows.spread is None or values < SHARED_VALUES:
-            self._task(step, 0, k)
-        else:
-            self.rows.spread(partial(self._task, step), k, values, step=DOUBLE_LANES)
-
-
-def inverse_norms(array, factors, Py_ssize_t start, Py_ssize_t stop):
-    """Write one over each row's length, or zero for a zero row."""
-    cdef Matrix x = matrix_of(array), scaled = x
-    zeros = np.zeros((1, x.d + 2 * PADDING), np.float32 if x.kind == FLOAT32 else np.float64)
-    cdef Matrix origin = matrix_of(zeros)
-    cdef double* out = <double*>address(factors)
-    cdef double square
-    cdef Py_ssize_t i
-    cdef Entries nothing = Entries(NULL, <int32_t*>out, 0, 1, False)
-    origin.d, origin.compact, scaled.factors = x.d, &nothing, out
-    with nogil:
-        for i in range(start, stop):
-            out[i], square = 1, exact(&x, i, &origin, 0)
-            if not 1e-280 < square < INFINITY:  # measure again, within float64's range
-                out[i] = 2.0 ** (600 if square < 1 else -600)
-                square = exact(&scaled, i, &origin, 0)
-            out[i] = 0 if square == 0 else out[i] / sqrt(square)

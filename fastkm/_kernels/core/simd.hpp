@@ -190,6 +190,7 @@ OP uint64_t less_bits(Floats a, Floats b) { return vaddvq_u32(vcltq_f32(a.v, b.v
 
 // dot_bytes adds the four byte products within each lane to `sum`. Row bytes are offset by
 // ROW_OFFSET, centre bytes lie within +-CENTER_LEVELS, and a product costs 1/BYTE_SPEED of a float's.
+// With NARROW_SUMS a lane holds two sums of 16 bits, for two products each, until add_narrow.
 #if X86_BYTES > 16 && (defined(__AVX512VNNI__) || defined(__AVXVNNI__))
 enum { ROW_OFFSET = 128, CENTER_LEVELS = 127, BYTE_SPEED = 4 };
 OP Ints dot_bytes(Ints sum, Ints row, Ints center) {
@@ -202,10 +203,15 @@ OP Ints dot_bytes(Ints sum, Ints row, Ints center) {
     return sum;
 }
 #elif X86_BYTES > 16
-enum { ROW_OFFSET = 128, CENTER_LEVELS = 63, BYTE_SPEED = 2 };  // maddubs saturates at 16 bits
+enum { ROW_OFFSET = 128, CENTER_LEVELS = 63, BYTE_SPEED = 3 };  // maddubs saturates at 16 bits
+#define NARROW_SUMS 1
 OP Ints dot_bytes(Ints sum, Ints row, Ints center) {
-    Bits pairs = X86(maddubs_epi16)((Bits)row.v, (Bits)center.v);
-    return {sum.v + (Ints::Raw)X86(madd_epi16)(pairs, X86(set1_epi16)(1))};
+    Ints::Raw pairs;  // one statement, or GCC multiplies far ahead and runs out of registers
+    asm("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0" : "+v"(sum.v), "=&v"(pairs) : "v"(row.v), "v"(center.v));
+    return sum;
+}
+OP Ints add_narrow(Ints sum, Ints halves) {
+    return {sum.v + (Ints::Raw)X86(madd_epi16)((Bits)halves.v, X86(set1_epi16)(1))};
 }
 #elif defined(NEON) && defined(__ARM_FEATURE_DOTPROD)
 enum { ROW_OFFSET = 0, CENTER_LEVELS = 127, BYTE_SPEED = 4 };
@@ -218,6 +224,10 @@ OP Ints dot_bytes(Ints sum, Ints row, Ints center) {
     for (int i = 0; i < VECTOR_BYTES; i++) sum.v[i / 4] += ((int8_t*)&row)[i] * ((int8_t*)&center)[i];
     return sum;
 }
+#endif
+#ifndef NARROW_SUMS
+#define NARROW_SUMS 0
+OP Ints add_narrow(Ints, Ints whole) { return whole; }
 #endif
 
 // Alternates the lanes of a and b, from their lower (half = 0) or upper halves.

@@ -11,6 +11,7 @@ cdef extern from "simd.hpp" nogil:
         ROW_OFFSET
         CENTER_LEVELS
         BYTE_SPEED
+        NARROW_SUMS
 
     cdef cppclass Vector[T]:
         Vector[T] operator+(Vector[T])
@@ -59,6 +60,7 @@ cdef extern from "simd.hpp" nogil:
     Vector[float] to_floats(Vector[int32_t])
     void store_low_bytes(uint8_t*, Vector[float])
     Vector[int32_t] dot_bytes(Vector[int32_t], Vector[int32_t], Vector[int32_t])
+    Vector[int32_t] add_narrow(Vector[int32_t], Vector[int32_t])
 
     void prefetch(const void*)
     int lowest_bit(uint64_t)

@@ -1,25 +1,43 @@
 # What the search needs to know: which centres are least missed, and where splits should go.
 #
-# Uses: core/memory, core/rows, scan/packing, scan/packed, scan/tile, scan/score
+# Uses: core/memory, core/cost, core/rows, core/tasks, scan/packing, scan/packed, scan/tile,
+# Uses: scan/score
 
 ctypedef pair[double, Py_ssize_t] Claim
 
 
-def losses(PackedCenters packed, Py_ssize_t start, Py_ssize_t stop):
-    """For each centre, what its rows in a range would lose by going to their second nearest."""
-    cdef Arena arena = Arena()
-    cdef Tile* t = new_tile(arena, &packed.s)
-    sums = np.zeros(packed.s.centers.n)
-    cdef double* out = <double*>address(sums)
-    with nogil:
+@cython.final
+@cython.no_gc
+cdef class Losses(Divisible):
+    cdef const Scoring* s
+    cdef double* parts
+    cdef Py_ssize_t part
+
+    cdef int work(
+        self, int step, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
+    ) except -1 nogil:
+        cdef Tile* t = new_tile(scratch, self.s)
+        cdef double* out
         while start < stop:
             take_range(t, start, stop)
-            if packed.s.precision == DOUBLE:
+            out = self.parts + start // self.part * self.s.centers.n
+            if self.s.precision == DOUBLE:
                 add_losses(t, out, <double>0)
             else:
                 add_losses(t, out, <float>0)
             start += t.count
-    return sums
+        return 0
+
+
+def losses(PackedCenters packed):
+    """For each centre, what its rows would lose by going to their second nearest."""
+    cdef Losses job = Losses.__new__(Losses)
+    cdef Py_ssize_t n = packed.s.data.x.n, k = packed.s.centers.n
+    job.rows, job.s, job.part = packed.rows, &packed.s, part_size(n, n * row_cycles(&packed.s, k))
+    cdef Py_ssize_t count = (n - 1) // job.part + 1
+    job.parts = <double*>job.zeros(count * k * sizeof(double))
+    job.over_rows(0, row_cycles(job.s, k), job.part)
+    return added_parts(job.parts, count, k)
 
 
 cdef void add_losses(Tile* t, double* sums, floating _) noexcept nogil:
@@ -69,7 +87,7 @@ def spread_out(centers, order, Py_ssize_t count, int precision):
     A removed centre's nearest neighbour is spared, because its loss assumed that it stays.
     """
     cdef PackedCenters packed = PackedCenters(Rows(centers), centers, precision)
-    cdef Tile* t = new_tile(packed, &packed.s)
+    cdef Tile* t = new_tile(&packed.scratch, &packed.s)
     cdef const Py_ssize_t* ranked = <Py_ssize_t*>address(order)
     cdef Py_ssize_t n = packed.s.centers.n, place, k, r
     kept = np.ones(n, bool)

@@ -1,6 +1,6 @@
 # Single-row moves, which reach optima of small tables that Lloyd's iterations cannot.
 #
-# Uses: core/memory, core/matrix, core/formula, core/rows, scan/packing, scan/packed, scan/tile,
+# Uses: core/memory, core/matrix, core/formula, core/cost, core/rows, scan/packed, scan/tile,
 # Uses: scan/score
 
 cdef double WATCHED = 1.25  # a row whose best move costs less than this times its gain is tried
@@ -31,7 +31,7 @@ cdef class HartiganMoves(Arena):
     def run(self):
         """Try the rows that are close to moving, until none does; return whether any did."""
         cdef PackedCenters packed = PackedCenters(self.owners[0], self.owners[2], DOUBLE)
-        cdef Tile* t = new_tile(self, &packed.s)
+        cdef Tile* t = new_tile(&self.scratch, &packed.s)
         cdef Py_ssize_t n = self.data.x.n, start = 0, p, moves = 0, before = -1, rounds = 0
         self.watched = <Py_ssize_t*>self.take(n * sizeof(Py_ssize_t))
         self.rivals = <int32_t*>self.take(n * sizeof(int32_t))

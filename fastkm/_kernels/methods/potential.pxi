@@ -1,18 +1,34 @@
 # Each row's exact squared distance D² to the centres so far: what k-means++ draws from.
 #
-# Uses: core/memory, core/vectors, core/range, core/matrix, core/formula, core/rows, core/random,
-# Uses: scan/packing, scan/packed, scan/tile, scan/sparse, scan/close_calls, scan/nearest
+# Uses: core/memory, core/vectors, core/range, core/matrix, core/formula, core/cost, core/rows,
+# Uses: core/tasks, core/random, scan/packing, scan/packed, scan/tile, scan/sparse,
+# Uses: scan/close_calls, scan/nearest
+
+cdef enum:  # a potential's steps
+    ABSORB
+    LIFT
+    DRAW
+    RATE  # for seeds
+
+cdef enum:
+    DRAW_CYCLES = 300  # to find a row by its D²
+
 
 @cython.no_gc
-cdef class Potential(Arena):
-    """D² starts undefined: a `first` call to `absorb` or `lift` must cover all rows."""
+cdef class Potential(Divisible):
+    """D² is undefined until the first call to `absorb` or `lift`."""
 
-    cdef Rows rows
     cdef const Data* data
     cdef Py_ssize_t n
     cdef readonly object squares
     cdef double* square
     cdef double* blocks  # the sum of weight x D² over each block, so that threads add alike
+    cdef bint is_defined
+    cdef const Scoring* s  # the rest are for the call in progress
+    cdef const int32_t* known
+    cdef double amount
+    cdef uint64_t seed
+    cdef Py_ssize_t* drawn
 
     def __init__(self, Rows rows):
         self.load(rows)
@@ -23,53 +39,60 @@ cdef class Potential(Arena):
         self.square = <double*>address(self.squares)
         self.blocks = <double*>self.take(round_up(self.n, BLOCK) // BLOCK * sizeof(double))
 
-    def absorb(
-        self, PackedCenters packed, bint first, Py_ssize_t start, Py_ssize_t stop, labels=None
-    ):
-        """Lower D² over a range, to the packed centres where they are nearer.
+    cpdef absorb(self, PackedCenters packed, double measured=1, labels=None):
+        """Lower D² to the packed centres where they are nearer: for about the share `measured`.
 
         With `labels`, the nearest of those centres need not be sought.
         """
-        self.lower(packed, first, start, stop, labels)
+        cdef double cycles = measured * exact_cycles(&self.data.x)
+        self.s, self.known = &packed.s, <int32_t*>(NULL if labels is None else address(labels))
+        self.over_rows(ABSORB, cycles + (labels is None) * row_cycles(self.s, self.s.centers.n))
+        self.is_defined = True
 
-    cdef lower(self, PackedCenters packed, bint first, Py_ssize_t start, Py_ssize_t stop, labels):
-        cdef Arena arena = Arena.__new__(Arena)
-        cdef Tile* t = new_tile(arena, &packed.s)
-        cdef const int32_t* known = <int32_t*>(NULL if labels is None else address(labels))
-        cdef Py_ssize_t i, block, end
-        # One centre is measured as quickly as it is estimated, unless the estimate reads less.
-        cdef bint cheap = packed.s.codes == NULL and self.data.x.starts == NULL
-        cdef bint direct = known != NULL or (packed.s.centers.n == 1 and (first or cheap))
-        memset(t.labels, 0, sizeof(t.labels))
-        with nogil:
-            for block from start <= block < stop by BLOCK:
-                end = min(block + BLOCK, stop)
-                if first:
-                    for i in range(block, end):
-                        self.square[i] = INFINITY
-                i = block
-                while i < end:
-                    take_range(t, i, end)
-                    if known != NULL:
-                        memcpy(t.labels, known + i, t.count * sizeof(int32_t))
-                    if direct:
-                        lower_squares(t, first_bits(t.count), self.square + i)
-                    elif packed.s.precision == DOUBLE:
-                        absorb_tile(t, self.square + i, <double>0)
-                    else:
-                        absorb_tile(t, self.square + i, <float>0)
-                    i += t.count
-                self.blocks[block // BLOCK] = self.block_sum(block, end)
+    cpdef lift(self, double amount):
+        """Raise D², so that part of the odds goes by weight alone."""
+        self.amount = amount
+        self.over_rows(LIFT, 2)
+        self.is_defined = True
 
-    def lift(self, double amount, bint first, Py_ssize_t start, Py_ssize_t stop):
-        """Raise D² over a range, so that part of the odds goes by weight alone."""
+    cdef int work(
+        self, int step, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
+    ) except -1 nogil:
         cdef Py_ssize_t i, block, end
-        with nogil:
-            for block from start <= block < stop by BLOCK:
-                end = min(block + BLOCK, stop)
+        cdef Tile* t = new_tile(scratch, self.s) if step == ABSORB else NULL
+        if step == DRAW:
+            self.draw_into(self.drawn + start, self.seed, self.amount, start, stop)
+            return 0
+        for block from start <= block < stop by BLOCK:
+            end = min(block + BLOCK, stop)
+            if not self.is_defined:
                 for i in range(block, end):
-                    self.square[i] = amount if first else self.square[i] + amount
-                self.blocks[block // BLOCK] = self.block_sum(block, end)
+                    self.square[i] = INFINITY if step == ABSORB else 0
+            if step == ABSORB:
+                self.lower(t, block, end, stop)
+            else:
+                for i in range(block, end):
+                    self.square[i] += self.amount
+            self.blocks[block // BLOCK] = self.block_sum(block, end)
+        return 0
+
+    cdef int lower(self, Tile* t, Py_ssize_t i, Py_ssize_t end, Py_ssize_t stop) except -1 nogil:
+        # One centre is measured as quickly as it is estimated, unless the estimate reads less.
+        cdef bint cheap = self.s.codes == NULL and self.data.x.starts == NULL
+        while i < end:
+            take_range(t, i, stop)
+            if self.known != NULL:
+                memcpy(t.labels, self.known + i, t.count * sizeof(int32_t))
+                lower_squares(t, first_bits(t.count), self.square + i)
+            elif self.s.centers.n == 1 and (cheap or not self.is_defined):
+                memset(t.labels, 0, sizeof(t.labels))
+                lower_squares(t, first_bits(t.count), self.square + i)
+            elif self.s.precision == DOUBLE:
+                absorb_tile(t, self.square + i, <double>0)
+            else:
+                absorb_tile(t, self.square + i, <float>0)
+            i += t.count
+        return 0
 
     cdef double block_sum(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         cdef Vector[double] part, sums = broadcast(<double>0)
@@ -97,14 +120,26 @@ cdef class Potential(Arena):
         require_finite(potential < INFINITY)
         return potential
 
-    def draw(self, uint64_t seed, Py_ssize_t steps, Py_ssize_t start, Py_ssize_t stop):
-        """Cut weight x D² into equal steps, and draw a row from each of a range of them."""
-        drawn = empty(stop - start, cnp.NPY_INTP)
-        cdef Py_ssize_t* out = <Py_ssize_t*>address(drawn)
-        cdef double step = self.mass() / steps
-        with nogil:
-            self.draw_into(out, seed, step, start, stop)
-        return drawn
+    def draw(self, uint64_t seed, Py_ssize_t count):
+        """Cut weight x D² into equal steps, and draw a row from each.
+
+        Return the distinct rows, and the weight that each stands for.
+        """
+        indices, weights = empty(count, cnp.NPY_INTP), empty(count)
+        cdef Py_ssize_t* rows = <Py_ssize_t*>address(indices)
+        cdef double* weight = <double*>address(weights)
+        cdef Py_ssize_t p, last = -1
+        self.draw_all(rows, seed, count)
+        for p in range(count):
+            if last < 0 or rows[p] != rows[last]:
+                last += 1
+                rows[last], weight[last] = rows[p], 0
+            weight[last] += self.amount / self.square[rows[p]]
+        return indices[:last + 1], weights[:last + 1]
+
+    cdef draw_all(self, Py_ssize_t* out, uint64_t seed, Py_ssize_t count):
+        self.drawn, self.seed, self.amount = out, seed, self.mass() / count
+        self.share(DRAW, count, min(count * DRAW_CYCLES, 4 * self.n + 30 * count))
 
     cdef void draw_into(
         self, Py_ssize_t* out, uint64_t seed, double step, Py_ssize_t start, Py_ssize_t stop

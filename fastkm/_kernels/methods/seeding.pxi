@@ -1,7 +1,7 @@
 # Greedy k-means++ (Arthur and Vassilvitskii, 2007), with a batch of centres for each pass.
 #
-# Uses: core/memory, core/matrix, core/formula, core/rows, core/random, scan/codes, scan/packing,
-# Uses: scan/packed, scan/tile, scan/score, methods/potential
+# Uses: core/memory, core/matrix, core/formula, core/cost, core/rows, core/tasks, core/random,
+# Uses: scan/codes, scan/packing, scan/packed, scan/tile, scan/score, methods/potential
 
 cdef double GROWTH = 0.34  # centres added by a pass, over those there; more leaves the odds staler
 cdef double APART = 2  # times a candidate's D², within which an earlier choice takes of its gain
@@ -12,7 +12,6 @@ cdef enum:
     LARGEST_BATCH = 128  # a batch's candidates are compared with each other, on one thread
     RATING_ROWS = 6  # that rate the candidates, per centre and trial; more is better and slower
     FEWEST_RATED = 16  # fewer centres get as many sampled rows as this many
-    BRIEF_PRODUCTS = 1 << 20  # of rows, centres and columns: too few to share out
 
 
 @cython.final
@@ -23,26 +22,18 @@ cdef class Seeds(Potential):
     cdef Py_ssize_t count
     cdef int precision
     cdef Codes codes
-    cdef object share
+    cdef double* parts  # of the call in progress: each range's gains, from `n_rating` rows in all
+    cdef Py_ssize_t n_rating, part
 
-    def __init__(self, Rows rows, int precision, Codes codes, share):
-        """``share(task, n, k, exact)`` runs ``task(start, stop)`` over 0..n and adds the results.
-
-        The task scores each row against k centres, and measures the share `exact` of them.
-        """
+    def __init__(self, Rows rows, int precision, Codes codes):
         self.load(rows)
-        self.precision, self.codes, self.share = precision, codes, share
+        self.precision, self.codes = precision, codes
 
     cpdef add(self, centers, labels=None):
         """With `labels`, each row is measured against that one of the centres alone."""
         cdef PackedCenters packed = PackedCenters(self.rows, centers, self.precision, self.codes)
-        cdef Py_ssize_t k = packed.s.centers.n, scored = k if labels is None else 0
-        if self.is_brief(self.n, scored):
-            self.lower(packed, self.count == 0, 0, self.n, labels)
-        else:
-            task = partial(self.absorb, packed, self.count == 0, labels=labels)
-            self.share(task, self.n, scored, k / <double>(k + self.count))
-        self.count += k
+        self.count += packed.s.centers.n
+        self.absorb(packed, packed.s.centers.n / <double>self.count, labels)
 
     def extend(self, Py_ssize_t k, Py_ssize_t trials, RandomGenerator rng, double negligible):
         """The indices of the first k centres. They repeat once the inertia is `negligible`."""
@@ -71,12 +62,10 @@ cdef class Seeds(Potential):
     cdef Py_ssize_t draw_by_weight(self, uint64_t seed) except -1:
         cdef Py_ssize_t row = min(<Py_ssize_t>(uniform(seed, 0) * self.n), self.n - 1)
         if self.data.weights != NULL:
-            self.share(partial(self.lift, 1, True), self.n, 0, 1)
-            self.draw_into(&row, seed, self.mass(), 0, 1)
+            self.lift(1)
+            self.draw_all(&row, seed, 1)
+            self.is_defined = False
         return row
-
-    cdef bint is_brief(self, Py_ssize_t n, Py_ssize_t k) noexcept:
-        return <double>n * (k + 16) * (self.data.x.d + 8) < BRIEF_PRODUCTS
 
     cdef Py_ssize_t find(
         self, Py_ssize_t* out, Py_ssize_t count, Py_ssize_t trials, RandomGenerator rng
@@ -87,7 +76,7 @@ cdef class Seeds(Potential):
         cdef Py_ssize_t* candidates = <Py_ssize_t*>arena.take(n * sizeof(Py_ssize_t))
         cdef const double* gain = <double*>arena.zeros(n * sizeof(double))
         cdef Py_ssize_t p, other
-        self.draw_into(candidates, rng.seed(), self.mass() / n, 0, n)
+        self.draw_all(candidates, rng.seed(), n)
         for p in range(1, n):
             other = rng.below(p + 1)
             candidates[p], candidates[other] = candidates[other], candidates[p]
@@ -116,41 +105,31 @@ cdef class Seeds(Potential):
         """How much each candidate would save, scored by all rows or by some, drawn by D²."""
         cdef Py_ssize_t n = RATING_ROWS * trials * max(self.count, <Py_ssize_t>FEWEST_RATED)
         n = min(n, self.n)
-        if self.is_brief(n, packed.s.centers.n):
-            return self.gains(packed, seed, n, 0, n)
-        return self.share(partial((<object>self).gains, packed, seed, n), n, packed.s.centers.n, 0)
-
-    cpdef gains(
-        self, PackedCenters packed, uint64_t seed, Py_ssize_t n, Py_ssize_t start, Py_ssize_t stop
-    ):
-        """For each of the packed centres, its gain from a range of n sampled rows."""
+        cdef Py_ssize_t k = packed.s.centers.n
+        cdef double cycles = n * (row_cycles(&packed.s, k) + DRAW_CYCLES * (n < self.n))
         cdef Arena arena = Arena.__new__(Arena)
-        cdef Tile* t = new_tile(arena, &packed.s)
-        cdef Py_ssize_t k, p = 0, count = stop - start
-        cdef Py_ssize_t* sampled = <Py_ssize_t*>arena.take(count * sizeof(Py_ssize_t))
-        cdef char* sums = <char*>arena.zeros(packed.s.centers.n * VECTOR_BYTES)
-        cdef double step = self.mass() / n
-        gains = empty(packed.s.centers.n)
-        cdef double* out = <double*>address(gains)
-        with nogil:
-            if n < self.n:
-                self.draw_into(sampled, seed, step, start, stop)
-            while p < count:
-                if n < self.n:
-                    take_listed(t, sampled + p, count - p)
-                else:
-                    take_range(t, start + p, stop)
-                if packed.s.precision == DOUBLE:
-                    add_gains(t, self.square, 0 if n < self.n else 1 / step, <double*>sums)
-                else:
-                    add_gains(t, self.square, 0 if n < self.n else 1 / step, <float*>sums)
-                p += t.count
-            for k in range(packed.s.centers.n):
-                if packed.s.precision == DOUBLE:
-                    out[k] = total(load(<double*>(sums + k * VECTOR_BYTES)))
-                else:
-                    out[k] = total(load(<float*>(sums + k * VECTOR_BYTES)))
-        return gains
+        self.s, self.seed, self.amount = &packed.s, seed, self.mass() / n
+        self.n_rating, self.part = n, part_size(n, cycles)
+        cdef Py_ssize_t count = (n - 1) // self.part + 1
+        self.parts = <double*>arena.take(count * k * sizeof(double))
+        self.share(RATE, n, cycles, self.part)
+        return added_parts(self.parts, count, k)
+
+    cdef int work(
+        self, int step, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
+    ) except -1 nogil:
+        if step != RATE:
+            return Potential.work(self, step, scratch, start, stop)
+        cdef Tile* t = new_tile(scratch, self.s)
+        cdef Py_ssize_t* sampled = <Py_ssize_t*>borrow(scratch, self.part * sizeof(Py_ssize_t))
+        cdef void* sums = borrow(scratch, self.s.centers.n * VECTOR_BYTES)
+        while start < stop:
+            if self.s.precision == DOUBLE:
+                rate_part(self, t, sampled, start, <double*>sums)
+            else:
+                rate_part(self, t, sampled, start, <float*>sums)
+            start += self.part
+        return 0
 
     cdef Py_ssize_t choose(
         self, Py_ssize_t* out, Py_ssize_t wanted, const Py_ssize_t* candidates, const double* gain,
@@ -179,6 +158,27 @@ cdef class Seeds(Potential):
                 if count == wanted:
                     break
         return count
+
+
+cdef void rate_part(
+    Seeds seeds, Tile* t, Py_ssize_t* sampled, Py_ssize_t start, floating* sums
+) noexcept nogil:
+    """For each of the packed centres, its gain from one part of the rating rows."""
+    cdef Py_ssize_t k, p = 0, stop = min(start + seeds.part, seeds.n_rating), n = t.s.centers.n
+    cdef bint drawn = seeds.n_rating < seeds.n
+    memset(sums, 0, n * VECTOR_BYTES)
+    if drawn:
+        seeds.draw_into(sampled, seeds.seed, seeds.amount, start, stop)
+    while p < stop - start:
+        if drawn:
+            take_listed(t, sampled + p, stop - start - p)
+        else:
+            take_range(t, start + p, stop)
+        add_gains(t, seeds.square, 0 if drawn else 1 / seeds.amount, sums)
+        p += t.count
+    for k in range(n):
+        seeds.parts[start // seeds.part * n + k] = total(load(sums))
+        sums += VECTOR_BYTES // sizeof(floating)
 
 
 cdef void add_gains(Tile* t, const double* squares, double scale, floating* sums) noexcept nogil:

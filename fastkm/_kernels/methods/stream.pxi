@@ -1,11 +1,11 @@
 # What a stream keeps of a chunk: its part in the running means, and some of its rows.
 #
-# Uses: core/memory, core/vectors, core/matrix, core/rows, core/random, scan/packed, scan/sparse,
-# Uses: state/running, state/sums, state/labels
+# Uses: core/memory, core/vectors, core/matrix, core/rows, core/tasks, core/random, scan/packed,
+# Uses: scan/sparse, state/running, state/sums, state/labels
 
 @cython.final
 @cython.no_gc
-cdef class Blend(Clusterwise):
+cdef class Blend(Divisible):
     """Running means, given as `offsets` from `centers`, with the sums' rows added."""
 
     cdef ClusterSums sums
@@ -30,7 +30,9 @@ cdef class Blend(Clusterwise):
             self.inertia += self.parts[2 * k]
             self.lag += self.parts[2 * k + 1]
 
-    cdef int work(self, int step, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+    cdef int work(
+        self, int step, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
+    ) except -1 nogil:
         cdef vector[double] offset
         cdef Py_ssize_t k, d = self.sums.d
         offset.resize(self.sums.view.width)

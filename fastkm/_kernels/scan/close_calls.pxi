@@ -1,8 +1,9 @@
 # Close calls: the centres that survive the estimate are compared in pairs, then exactly.
 #
-# Uses: core/switches, core/range, core/matrix, core/formula, scan/codes, scan/packing, scan/tile
+# Uses: core/switches, core/range, core/matrix, core/formula, core/estimate, core/cost, scan/codes,
+# Uses: scan/packing, scan/tile
 
-cdef double COMPARISON_COST = 0.5  # in exact distances
+cdef double COMPARISON_COST = 0.5  # or that of an estimate, in exact distances
 # The residuals' share of a row's distance. They are a worst case: the usual error is 1/√d of them.
 cdef float MOST_RESIDUAL = 0.15
 
@@ -14,6 +15,25 @@ cdef struct Comparison:
     float error  # the largest possible
 
 
+cdef inline Vector[float] blur(const Tile* t, Py_ssize_t r, Vector[float] within) noexcept nogil:
+    """How far coding can move the distance from rows r... to a centre that is `within` of them."""
+    cdef Vector[float] own = load(t.residual + r)
+    cdef Vector[float] norm = root(load(<float*>t.square + r)) + own + within
+    cdef Vector[float] other = multiply_add(
+        norm, broadcast(t.s.relative_residual), broadcast(<float>2e-12)
+    )
+    return own + minimum(other, broadcast(t.s.residual))
+
+
+cdef void cut_off_at_upper(Tile* t) noexcept nogil:
+    """Set the cutoff of coded rows to that of any centre that may lie within `upper`."""
+    cdef Vector[float] reach
+    cdef Py_ssize_t r
+    for r from 0 <= r < TILE by FLOAT_LANES:
+        reach = (load(t.upper + r) + blur(t, r, load(t.upper + r))) * broadcast(ROUND_UP)
+        store(<float*>t.cutoff + r, reach * reach - load(<float*>t.floor + r))
+
+
 cdef bint decide(Tile* t, uint64_t close, floating _) noexcept nogil:
     """Settle close calls by the exact formula; return whether all were finite."""
     cdef const Scoring* s = t.s
@@ -21,13 +41,20 @@ cdef bint decide(Tile* t, uint64_t close, floating _) noexcept nogil:
         close = settle_approximately(t, close)
         if not close:
             return True
-    cdef Py_ssize_t k, r, p, count = list_survivors(t, close, _)
+    cdef Py_ssize_t k, r, p, count
     cdef double best[TILE]
     cdef double second[TILE]
     cdef double square
     cdef uint64_t todo
-    if s.precision == BYTES and s.codes != NULL and use_comparisons:
+    cdef int32_t wins
+    if s.precision != BYTES:
+        count = list_survivors(t, close, _)
+    elif s.floats != NULL and use_comparisons:
+        count = drop_by_residuals(t, list_survivors(t, close, _))
         close = compare_survivors(t, close, count)
+        count = keep_survivors(t, close, count)
+    else:
+        close = measure_survivors(t, close, &count)
         count = keep_survivors(t, close, count)
     todo = close
     while todo:
@@ -39,7 +66,8 @@ cdef bint decide(Tile* t, uint64_t close, floating _) noexcept nogil:
         k, r = t.survivors[p] // MOST_ROWS, t.survivors[p] % MOST_ROWS
         square = exact(&s.data.x, t.rows[r], &s.centers, k)
         second[r] = min(second[r], max(best[r], square))
-        t.labels[r] ^= (t.labels[r] ^ k) & -<int32_t>(square < best[r])  # without a branch
+        wins = (square < best[r]) | ((square == best[r]) & (k < t.labels[r]))
+        t.labels[r] ^= (t.labels[r] ^ k) & -wins  # without a branch
         best[r] = min(best[r], square)
     t.exact_calls += count
     while close:
@@ -67,14 +95,19 @@ cdef uint64_t settle_approximately(Tile* t, uint64_t close) noexcept nogil:
 
 
 cdef Py_ssize_t list_survivors(Tile* t, uint64_t close, floating _) noexcept nogil:
-    """List each close call with each centre that it cannot rule out; return how many pairs."""
+    """List each close call with each centre that it cannot rule out; return how many pairs.
+
+    Codes list a centre by its place, until `drop_by_residuals` has read its score.
+    """
+    cdef bint by_place = t.s.precision == BYTES
     cdef Py_ssize_t first, k, p, n = 0, count = 0
     cdef uint64_t rows[MOST_ROWS + PARTS]
     cdef int32_t centers[MOST_ROWS + PARTS]
     for first from 0 <= first < t.n_listed by PARTS:
         if first + PARTS >= t.n_listed or close & ~ruled_out(t, first, PARTS, _):
             for k in range(first, min(first + PARTS, t.n_listed)):
-                rows[n], centers[n] = close & ~ruled_out(t, k, 1, _), t.listed[k]
+                rows[n] = close & ~ruled_out(t, k, 1, _)
+                centers[n] = k if by_place else t.listed[k]
                 n += rows[n] != 0
         if n >= MOST_ROWS or first + PARTS >= t.n_listed:
             for p in range(n):
@@ -118,6 +151,64 @@ cdef inline uint64_t ruled_out(
             least = minimum(least, load(scores + k * size + v * lanes))
         rows |= less_bits(load(<floating*>t.cutoff + v * lanes), least) << v * lanes
     return rows
+
+
+cdef Py_ssize_t drop_by_residuals(Tile* t, Py_ssize_t count) noexcept nogil:
+    """Cutoffs allow for the largest residual. Drop the pairs that a centre's own rules out."""
+    cdef Py_ssize_t p, r, k, kept = 0
+    cdef uint32_t pair
+    cdef float reach, score
+    for p in range(count):
+        pair = t.survivors[p]
+        r = pair % MOST_ROWS
+        k, score = t.listed[pair // MOST_ROWS], (<float*>t.scores)[pair // MOST_ROWS * TILE + r]
+        reach = (t.upper[r] + t.residual[r] + t.s.terms[k].residual) * ROUND_UP
+        t.survivors[kept] = k * MOST_ROWS + r
+        kept += not reach * reach - (<float*>t.floor)[r] < score
+    return kept
+
+
+cdef uint64_t measure_survivors(Tile* t, uint64_t close, Py_ssize_t* count) noexcept nogil:
+    """Settle close calls by `estimate`; return those that remain, and `count` the survivors.
+
+    The best is measured first, since its distance rules out far more than a bound on it does.
+    """
+    cdef const Matrix* x = &t.s.data.x
+    cdef double best[TILE]
+    cdef double second[TILE]
+    cdef int32_t first[TILE]
+    cdef double square
+    cdef Py_ssize_t p, r, k
+    cdef uint64_t todo = close
+    memcpy(first, t.labels, sizeof(first))
+    while todo and t.s.codes != NULL:
+        prefetch_row(x, t.rows[lowest_bit(todo)])
+        todo &= todo - 1
+    todo = close
+    while todo:
+        r = lowest_bit(todo)
+        todo &= todo - 1
+        best[r], second[r] = estimate(x, t.rows[r], &t.s.centers, first[r]), INFINITY
+        t.upper[r] = min(above(best[r]) + estimate_error(x, best[r]), t.upper[r])
+    cut_off_at_upper(t)
+    count[0] = drop_by_residuals(t, list_survivors(t, close, <float>0))
+    for p in range(count[0]):
+        k, r = t.survivors[p] // MOST_ROWS, t.survivors[p] % MOST_ROWS
+        if k != first[r]:
+            square = estimate(x, t.rows[r], &t.s.centers, k)
+            second[r] = min(second[r], max(best[r], square))
+            t.labels[r] ^= (t.labels[r] ^ k) & -<int32_t>(square < best[r])
+            best[r] = min(best[r], square)
+    t.exact_calls += COMPARISON_COST * count[0]
+    todo = close
+    while todo:
+        r = lowest_bit(todo)
+        todo &= todo - 1
+        square = min(second[r], 1e70)
+        t.lower[r] = min(t.lower[r], below(square) - estimate_error(x, square))
+        if above(best[r]) + estimate_error(x, best[r]) < below(square) - estimate_error(x, square):
+            close ^= <uint64_t>1 << r
+    return close
 
 
 cdef uint64_t compare_survivors(Tile* t, uint64_t close, Py_ssize_t count) noexcept nogil:

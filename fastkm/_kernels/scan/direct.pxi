@@ -1,7 +1,7 @@
 # Labels for small jobs, in one call and with nothing cached that an edit could leave stale.
 #
-# Uses: core/memory, core/vectors, core/range, core/matrix, core/formula, core/rows, scan/packing,
-# Uses: scan/packed, scan/nearest
+# Uses: core/memory, core/vectors, core/range, core/matrix, core/formula, core/cost, core/rows,
+# Uses: scan/packing, scan/packed, scan/labelling
 
 cdef enum:
     FEW_ROWS = 8  # above this, an estimate is repaid
@@ -50,7 +50,7 @@ cdef inline int32_t nearest_as(
     global resume
     cdef Matrix c = centers[0]
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), size = round_up(c.n, BATCH)
-    cdef Py_ssize_t first = resume % size, _step, k, label = 0
+    cdef Py_ssize_t first = resume % size, _step, k, chosen = 0
     cdef char spare[VECTOR_BYTES]
     cdef Vector[floating] tail = load(<floating*>locate(x, i, (c.d - 1) & -lanes, spare))
     cdef bint alike = x.kind == c.kind and x.itemsize == sizeof(floating)
@@ -69,11 +69,11 @@ cdef inline int32_t nearest_as(
             todo &= todo - 1
             square = exact(x, i, centers, k)
             require_finite(square < INFINITY)
-            if square < best or (square == best and k < label):
-                best, label = square, k
+            if square < best or (square == best and k < chosen):
+                best, chosen = square, k
                 limit = <floating>(best * (1 + (c.d + 3) * 2.0 ** -22) + 1e-30)
         first = first + BATCH if first + BATCH < size else 0
-    return label
+    return chosen
 
 
 cdef int32_t nearest(const Matrix* x, Py_ssize_t i, const Matrix* centers) except -1 nogil:
@@ -99,7 +99,7 @@ def label_small(array, centers):
     out = <int32_t*>address(labels)
     try:
         if x.n > FEW_ROWS:
-            label_range(PackedCenters(Rows(array), centers, SINGLE), out, 0, x.n)
+            label(PackedCenters(Rows(array), centers, SINGLE), labels)
         elif c.n * c.d <= FEW_VALUES:
             for i in range(x.n):
                 out[i] = nearest(&x, i, &c)

@@ -1,6 +1,7 @@
 # Brings a tile's rows from wherever they lie into vector lanes, and fetches the next tile's.
 #
-# Uses: core/memory, core/vectors, core/matrix, core/rows, scan/codes, scan/packing, scan/tile
+# Uses: core/memory, core/vectors, core/matrix, core/cost, core/rows, scan/codes, scan/packing,
+# Uses: scan/tile
 
 cdef inline void store_columns(
     Vector[floating]* block, floating* out, Py_ssize_t count

@@ -1,17 +1,7 @@
 # From scores to labels: the estimate settles most rows, and the exact formula the close calls.
 #
-# Uses: core/memory, core/vectors, core/range, scan/packing, scan/packed, scan/tile, scan/score,
-# Uses: scan/close_calls
-
-cdef inline Vector[float] blur(const Tile* t, Py_ssize_t r, Vector[float] within) noexcept nogil:
-    """How far coding can move the distance from rows r... to a centre that is `within` of them."""
-    cdef Vector[float] own = load(t.residual + r)
-    cdef Vector[float] norm = root(load(<float*>t.square + r)) + own + within
-    cdef Vector[float] other = multiply_add(
-        norm, broadcast(t.s.relative_residual), broadcast(<float>2e-12)
-    )
-    return own + minimum(other, broadcast(t.s.residual))
-
+# Uses: core/memory, core/vectors, core/range, core/cost, scan/packing, scan/packed, scan/tile,
+# Uses: scan/score, scan/close_calls
 
 cdef uint64_t find_best(Tile* t, floating _) noexcept nogil:
     """Give each row the best of the listed centres; return the rows too close to call."""
@@ -24,7 +14,7 @@ cdef uint64_t find_best(Tile* t, floating _) noexcept nogil:
     score_tile(t, _)
     for r in range(TILE_VECTORS * lanes):
         t.labels[r] = <int32_t>(<floating*>t.place)[r]
-    if t.n_listed < s.centers.n:
+    if t.listed != s.everyone:
         for r in range(TILE_VECTORS * lanes):
             t.labels[r] = t.listed[t.labels[r]]
     for r in range(TILE_VECTORS * lanes):
@@ -41,17 +31,15 @@ cdef uint64_t find_best(Tile* t, floating _) noexcept nogil:
 
 cdef void allow_for_coding(Tile* t) noexcept nogil:
     """Set `upper`, and raise the cutoff to that of any centre that may lie within it."""
-    cdef Vector[float] floor, upper, reach, up = broadcast(ROUND_UP)
+    cdef Vector[float] floor, upper
     cdef Py_ssize_t r
     for r in range(<Py_ssize_t>TILE):
         t.upper[r] = t.s.terms[t.labels[r]].residual
     for r from 0 <= r < TILE by FLOAT_LANES:
         floor = load(<float*>t.floor + r)
         upper = root(floor + load(<float*>t.cutoff + r)) + load(t.residual + r) + load(t.upper + r)
-        upper = upper * up
-        reach = (upper + blur(t, r, upper)) * up
-        store(t.upper + r, upper)
-        store(<float*>t.cutoff + r, reach * reach - floor)
+        store(t.upper + r, upper * broadcast(ROUND_UP))
+    cut_off_at_upper(t)
 
 
 cdef void bound_above(Tile* t, floating _) noexcept nogil:
@@ -93,8 +81,9 @@ cdef inline bint label_as(Tile* t, bint with_bounds, floating _) noexcept nogil:
     cdef floating* rival = <floating*>t.second
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), r
     if with_bounds:
-        for r from 0 <= r < TILE_VECTORS * lanes by lanes:  # survivors get exact distances
-            store(rival + r, maximum(load(rival + r), load(<floating*>t.cutoff + r)))
+        if t.s.precision != BYTES:  # all survivors get exact distances
+            for r from 0 <= r < TILE_VECTORS * lanes by lanes:
+                store(rival + r, maximum(load(rival + r), load(<floating*>t.cutoff + r)))
         bound_above(t, _)
         bound_below(t, rival)
     return close == 0 or decide(t, close, _)
@@ -107,30 +96,11 @@ cdef int label_tile(Tile* t, bint with_bounds) except -1 nogil:
     return require_finite(label_as(t, with_bounds, <float>0))
 
 
-def label(PackedCenters packed, labels, Py_ssize_t start, Py_ssize_t stop):
-    """Write the nearest centre of each row in a range to `labels`, an int32 array."""
-    label_range(packed, <int32_t*>address(labels), start, stop)
-
-
-cdef label_range(PackedCenters packed, int32_t* out, Py_ssize_t start, Py_ssize_t stop):
-    cdef Arena arena = Arena()
-    cdef Tile* t = new_tile(arena, &packed.s)
-    with nogil:
-        while start < stop:
-            take_range(t, start, stop)
-            label_tile(t, False)
-            memcpy(out + start, t.labels, t.count * sizeof(int32_t))
-            start += t.count
-
-
 def probe(PackedCenters packed):
     """Return the exact distances that the estimate leaves per row, over a tile of spread rows."""
     cdef Arena arena = Arena()
-    cdef Tile* t = new_tile(arena, &packed.s)
-    cdef Py_ssize_t r
+    cdef Tile* t = new_tile(&arena.scratch, &packed.s)
     with nogil:
-        t.count = t.size
-        for r in range(t.size):
-            t.rows[r] = (2 * r + 1) * packed.s.data.x.n // (2 * t.size)
+        take_spread(t, t.size)
         label_tile(t, False)
     return t.exact_calls / <double>t.count

@@ -1,10 +1,11 @@
 # Centres packed for scoring, and packed again as they move.
 #
-# Uses: core/memory, core/range, core/matrix, core/rows, scan/codes, scan/packing
+# Uses: core/memory, core/range, core/matrix, core/cost, core/rows, core/tasks, scan/codes,
+# Uses: scan/packing
 
 @cython.final
 @cython.no_gc
-cdef class PackedCenters(Clusterwise):
+cdef class PackedCenters(Divisible):
     """Centres ready to be scored against `rows`, in at least the given precision."""
 
     cdef Scoring s
@@ -25,7 +26,8 @@ cdef class PackedCenters(Clusterwise):
             raise ValueError("Rows and centres differ in width.")
         if s.centers.n * s.centers.stride <= FEW_BYTES:
             pad(&s.centers, self)
-        self.read(codes)
+        if codes is not None:
+            self.codes, s.codes, s.codings = codes, codes.codes, codes.codings
         s.terms = <Center*>self.zeros((s.centers.n + 1) * sizeof(Center))
         s.everyone = <int32_t*>self.take((s.centers.n + 1) * sizeof(int32_t))
         if s.centers.d > MOST_BYTE_COLUMNS or s.data.x.starts != NULL:
@@ -36,11 +38,6 @@ cdef class PackedCenters(Clusterwise):
             if most > LARGEST_DOUBLE:
                 s.tiny = INFINITY  # leaves every centre to the exact formula
         self.set_terms()
-
-    cpdef read(self, Codes codes):
-        """Take the rows' bytes from `codes`, if there are any."""
-        if codes is not None:
-            self.codes, self.s.codes, self.s.codings = codes, codes.codes, codes.codings
 
     cdef bint follow(self, centers, const float* drifts) except -1:
         """Pack again only the centres that have drifted. If False, these are of no more use."""
@@ -89,6 +86,8 @@ cdef class PackedCenters(Clusterwise):
             s.vectors = <char*>self.take((n + 1) * s.stride)
             memset(s.vectors + n * s.stride, 0, s.stride)
         if precision == BYTES:
+            s.offsets = <int32_t*>self.zeros((n + 1) * code_blocks(&s.centers) * sizeof(int32_t))
+        if precision == BYTES and s.codes != NULL:
             s.floats = <float*>self.take(n * padded(&s.centers) * sizeof(float))
         return self.prepare_centers()
 
@@ -96,14 +95,19 @@ cdef class PackedCenters(Clusterwise):
         cdef Scoring* s = &self.s
         cdef double most = 0
         cdef Py_ssize_t k
-        self.over_clusters(s.centers.n)
+        self.over_clusters(s.centers.n, 0, 2 if s.precision == BYTES else 1)
         for k in range(s.centers.n):
             most = max(most, s.terms[k].full_square) if s.terms[k].full_square >= 0 else INFINITY
         return most
 
-    cdef int work(self, int step, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+    cdef int work(
+        self, int step, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
+    ) except -1 nogil:
         cdef Scoring* s = &self.s
         cdef Py_ssize_t k
+        cdef float* spare = NULL
+        if s.precision == BYTES:
+            spare = <float*>borrow(scratch, padded(&s.centers) * sizeof(float))
         for k in range(start, stop):
             if self.drifts != NULL and self.drifts[k] == 0:
                 continue
@@ -111,7 +115,7 @@ cdef class PackedCenters(Clusterwise):
                 if k % DOUBLE_LANES == 0:
                     transpose_centers(s, k, self.entries + k * 16 * s.data.longest)
             elif s.precision == BYTES:
-                prepare_bytes(s, k)
+                prepare_bytes(s, k, spare)
             elif s.precision == SINGLE:
                 prepare_floats(s, k, <float*>(s.vectors + k * s.stride))
             else:

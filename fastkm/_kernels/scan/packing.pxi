@@ -18,12 +18,7 @@
 #     min(the largest s, the largest s / |c| times (|x| + T)),
 # and a far-off centre with a large residual does not blur the rest.
 #
-# Uses: core/vectors, core/matrix, core/rows, scan/codes
-
-cpdef enum:
-    BYTES
-    SINGLE
-    DOUBLE
+# Uses: core/vectors, core/matrix, core/cost, core/rows, scan/codes
 
 cdef enum:
     GROUP = 6  # centres scored at once: with a tile's vectors, they fill the registers
@@ -33,8 +28,6 @@ cdef enum:
 cdef double LARGEST_SINGLE = 1e30
 cdef double LARGEST_DOUBLE = 1e290
 
-BYTE_SPEEDUP = BYTE_SPEED
-
 cdef struct Center:
     double square
     double full_square  # before coding
@@ -42,7 +35,6 @@ cdef struct Center:
     float short_bias
     float step  # times -2
     float residual
-    int32_t offset  # cancels ROW_OFFSET
 
 cdef struct Scoring:
     const Data* data
@@ -56,11 +48,16 @@ cdef struct Scoring:
     char* vectors  # -2 c, or the codes of c
     uint32_t* slots  # for sparse rows: see `transpose_centers`
     Py_ssize_t stride
-    float* floats  # beside codes: c, zero-padded
+    int32_t* offsets  # beside codes, for each block
+    float* floats  # c, zero-padded, where the rows' codes are kept
     int32_t* everyone  # 0, 1, ..., K
     const uint8_t* codes  # NULL where rows are coded as they are read
     const Coding* codings
     bint approximate  # see `settle_approximately`
+
+
+cdef inline double row_cycles(const Scoring* s, double k) noexcept nogil:
+    return scoring_cost(s.precision, k, width_of(&s.data.x))
 
 
 cdef inline void prepare_floats(Scoring* s, Py_ssize_t k, floating* vector) noexcept nogil:
@@ -70,15 +67,14 @@ cdef inline void prepare_floats(Scoring* s, Py_ssize_t k, floating* vector) noex
         store(vector + j, load(vector + j) * broadcast(<floating>-2))
 
 
-cdef inline void prepare_bytes(Scoring* s, Py_ssize_t k) noexcept nogil:
+cdef inline void prepare_bytes(Scoring* s, Py_ssize_t k, float* spare) noexcept nogil:
     cdef Center* c = s.terms + k
-    cdef float* vector = s.floats + k * padded(&s.centers)
+    cdef float* vector = spare if s.floats == NULL else s.floats + k * padded(&s.centers)
+    cdef int32_t* offsets = s.offsets + k * code_blocks(&s.centers)
     cdef Coding coding
     c.full_square = centre_row(&s.centers, k, s.data, vector)
     if c.full_square <= LARGEST_SINGLE:
-        c.offset = -ROW_OFFSET * <int32_t>encode(
-            vector, s.centers.d, CENTER_LEVELS, 0, <uint8_t*>s.vectors + k * s.stride, &coding
-        )
+        encode(vector, s.centers.d, <uint8_t*>s.vectors + k * s.stride, &coding, offsets)
         c.square, c.step, c.residual = coding.square, -2 * coding.step, coding.residual
 
 

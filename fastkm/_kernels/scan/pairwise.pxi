@@ -1,7 +1,7 @@
 # The distance from every row to every centre, from coordinate differences.
 #
-# Uses: core/memory, core/vectors, core/range, core/matrix, core/formula, core/rows, scan/packing,
-# Uses: scan/packed, scan/tile, scan/sparse
+# Uses: core/memory, core/vectors, core/range, core/matrix, core/formula, core/cost, core/rows,
+# Uses: core/tasks, scan/packing, scan/packed, scan/tile, scan/sparse
 
 cdef enum:
     ROW_GROUP = 6  # rows measured at once
@@ -68,7 +68,7 @@ cdef inline int take_roots(
 
 
 @cython.final
-cdef class PairwiseDistances(Arena):
+cdef class PairwiseDistances(Divisible):
     """Measures from every row to every centre. `out` is float32 only where both fit it."""
 
     cdef const Matrix* x
@@ -76,26 +76,25 @@ cdef class PairwiseDistances(Arena):
     cdef Matrix out
     cdef void* columns  # [panel of centres][column][centre]
     cdef Py_ssize_t panel
-    cdef tuple owners
 
     def __init__(self, Rows rows, centers, out):
-        self.owners = rows, centers, out
+        self.rows = rows
         self.x, self.centers, self.out = &rows.data.x, matrix_of(centers), matrix_of(out)
         self.panel = TILE_VECTORS * VECTOR_BYTES // self.out.itemsize
         panels = np.zeros((round_up(self.centers.n, self.panel), self.centers.d), out.dtype)
         panels[:self.centers.n] = centers
         panels = panels.reshape(-1, self.panel, self.centers.d).transpose(0, 2, 1).copy()
         self.columns = memcpy(self.take(panels.nbytes), address(panels), panels.nbytes)
+        self.over_rows(0, scoring_cost(DOUBLE, self.centers.n, self.x.d) + self.centers.n)
 
-    def measure(self, Py_ssize_t start, Py_ssize_t stop):
-        cdef Arena arena = Arena()
-        cdef void* rows = arena.zeros(ROW_GROUP * padded(self.x) * sizeof(double))
-        cdef void* squares = arena.take(ROW_GROUP * (self.centers.n + TILE) * sizeof(double))
-        with nogil:
-            if self.out.kind == FLOAT32:
-                measure_rows(self, start, stop, <float*>rows, <float*>squares)
-            else:
-                measure_rows(self, start, stop, <double*>rows, <double*>squares)
+    cdef int work(
+        self, int step, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
+    ) except -1 nogil:
+        cdef void* rows = borrow_zeros(scratch, ROW_GROUP * padded(self.x) * sizeof(double))
+        cdef void* squares = borrow(scratch, ROW_GROUP * (self.centers.n + TILE) * sizeof(double))
+        if self.out.kind == FLOAT32:
+            return measure_rows(self, start, stop, <float*>rows, <float*>squares)
+        return measure_rows(self, start, stop, <double*>rows, <double*>squares)
 
 
 cdef int measure_rows(

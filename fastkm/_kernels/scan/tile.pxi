@@ -1,11 +1,11 @@
 # A tile: the few dozen rows that a task works on at once, and all that it learns about them.
 #
-# Uses: core/memory, core/matrix, core/formula, scan/packing
+# Uses: core/memory, core/matrix, core/formula, core/cost, scan/codes, scan/packing
 
 cdef enum:
     TILE = TILE_VECTORS * FLOAT_LANES  # rows; half as many in double precision
     MOST_ROWS = 64  # of a tile in any build, so that one word has a bit for each
-    STRETCH = 16  # columns scored between steps of prefetching
+    STRETCH = CODE_BLOCK // 4  # columns, or words of codes, between steps of prefetching
     FEW_COLUMNS = 4  # transposing only these takes a third of the shuffles
 
 cdef struct Fetch:  # a walk over the next tile's cache lines
@@ -28,8 +28,10 @@ cdef struct Tile:
     uint32_t* survivors  # pairs, as centre * MOST_ROWS + row
     uint8_t* codes  # for rows that are coded as they are read
     float* spare
-    const int32_t* listed  # the centres to score, ascending, and then the padding centre
+    const int32_t* listed  # the centres to score, and then the padding centre
     Py_ssize_t n_listed
+    const float* gaps  # where not NULL, from the rows' pivot to the listed centres, ascending
+    float reach[TILE]  # from that pivot to each row
     Py_ssize_t rows_scored
     Py_ssize_t pairs_scored
     double exact_calls
@@ -49,23 +51,24 @@ cdef struct Tile:
     float lower[TILE]
 
 
-cdef Tile* new_tile(Arena arena, const Scoring* s) except NULL:
-    cdef Tile* t = <Tile*>arena.take(sizeof(Tile))
+cdef Tile* new_tile(Scratch* scratch, const Scoring* s) except NULL nogil:
+    cdef Tile* t = <Tile*>borrow(scratch, sizeof(Tile))
     cdef Py_ssize_t d = padded(&s.centers), line = TILE_VECTORS * VECTOR_BYTES
     t.s, t.listed, t.n_listed = s, s.everyone, s.centers.n
     t.rows_scored = t.pairs_scored = t.fetch.count = 0
     t.exact_calls = 0
     t.fetch.rows = NULL
+    t.gaps = NULL
     t.size = TILE // 2 if s.precision == DOUBLE else TILE
     if s.data.x.starts != NULL:
-        t.columns = arena.take(DOUBLE_LANES * s.stride)
+        t.columns = borrow(scratch, DOUBLE_LANES * s.stride)
     else:
-        t.columns = arena.take((d // 4 + PADDING if s.precision == BYTES else d) * line)
-    t.scores = arena.take((s.centers.n + PARTS) * line)
-    t.survivors = <uint32_t*>arena.take(s.centers.n * t.size * sizeof(uint32_t))
+        t.columns = borrow(scratch, (d // 4 + PADDING if s.precision == BYTES else d) * line)
+    t.scores = borrow(scratch, (s.centers.n + PARTS) * line)
+    t.survivors = <uint32_t*>borrow(scratch, s.centers.n * t.size * sizeof(uint32_t))
     if s.precision == BYTES and s.codes == NULL:
-        t.codes = <uint8_t*>arena.take(FLOAT_LANES * d)
-        t.spare = <float*>arena.take(d * sizeof(float))
+        t.codes = <uint8_t*>borrow(scratch, FLOAT_LANES * d)
+        t.spare = <float*>borrow(scratch, d * sizeof(float))
     return t
 
 
@@ -88,6 +91,23 @@ cdef inline void take_listed(Tile* t, const Py_ssize_t* rows, Py_ssize_t count) 
         t.rows[r] = rows[r]
 
 
+cdef inline void take_spread(Tile* t, Py_ssize_t count) noexcept nogil:
+    """Fill the tile with rows from all over the table."""
+    cdef Py_ssize_t r
+    t.count = count
+    for r in range(count):
+        t.rows[r] = (2 * r + 1) * t.s.data.x.n // (2 * count)
+
+
+cdef inline void note_score(
+    Vector[floating] score, Vector[floating] place, Vector[floating]* best,
+    Vector[floating]* second, Vector[floating]* where,
+) noexcept nogil:
+    second[0] = minimum(second[0], maximum(best[0], score))
+    where[0] = if_less(score, best[0], place, where[0])
+    best[0] = minimum(best[0], score)
+
+
 cdef inline void keep_best(
     Tile* t, Vector[floating]* scores, Py_ssize_t v, Py_ssize_t place, Py_ssize_t count
 ) noexcept nogil:
@@ -96,12 +116,11 @@ cdef inline void keep_best(
     cdef Vector[floating] best = load(<floating*>t.best + r)
     cdef Vector[floating] second = load(<floating*>t.second + r)
     cdef Vector[floating] where = load(<floating*>t.place + r)
+    cdef Vector[floating] places = broadcast(<floating>place)
     cdef floating* out = <floating*>t.scores + place * TILE_VECTORS * lanes + r
     for a in range(count):
         store(out + a * TILE_VECTORS * lanes, scores[a])
-        second = minimum(second, maximum(best, scores[a]))
-        where = if_less(scores[a], best, broadcast(<floating>(place + a)), where)
-        best = minimum(best, scores[a])
+        note_score(scores[a], places + broadcast(<floating>a), &best, &second, &where)
     store(<floating*>t.best + r, best)
     store(<floating*>t.second + r, second)
     store(<floating*>t.place + r, where)

@@ -1,83 +1,101 @@
 # Skips rows: each keeps `upper` >= the distance to its centre, and `lower` <= that to any other
 # (Hamerly, 2010). While upper < lower, its label cannot have changed.
 #
-# Uses: core/memory, core/vectors, core/range, scan/packed, scan/tile, scan/nearest, state/running,
-# Uses: state/sums, state/drift, state/labels
+# Uses: core/memory, core/vectors, core/range, core/cost, core/tasks, scan/packing, scan/packed,
+# Uses: scan/tile, scan/nearest, scan/pivots, scan/labelling, state/running, state/sums,
+# Uses: state/drift, state/labels, state/pruner
 
 @cython.final
 @cython.no_gc
-cdef class Bounds(Arena):
-    cdef Labels labels
+cdef class Bounds(Pruner):
     cdef float* upper
     cdef float* lower
-    cdef readonly Py_ssize_t size  # tasks take multiples of this many rows
+    cdef Pivots pivots
+    cdef Stripes stripes  # while the first pass sums the rows too; otherwise their count is zero
 
     def __init__(self, Labels labels):
         cdef Py_ssize_t n = labels.n, size = round_up(n, BLOCK)
-        self.labels, self.size = labels, BLOCK
+        self.labels, self.rows, self.size = labels, labels.rows, BLOCK
         self.upper = <float*>self.take(size * sizeof(float))
         self.lower = <float*>self.take(size * sizeof(float))
         memset(self.upper + n, 0, (size - n) * sizeof(float))
         memset(self.lower + n, 0, (size - n) * sizeof(float))
 
-    def successor(self, Labels labels, Py_ssize_t k):
-        """Bounds for `labels`, to `inherit` these. They hold under any numbers of the centres."""
-        return self if labels is self.labels else Bounds(labels)
+    def successor(self, Labels labels, kept, Py_ssize_t before, Py_ssize_t after):
+        """Bounds for `labels`, which take over these. They hold under any numbering."""
+        cdef Bounds heir = self if labels is self.labels else Bounds(labels)
+        heir.inherit(self, kept, before, after, 3)
+        return heir
 
-    def inherit(self, Bounds parent, kept, numbers, Py_ssize_t start, Py_ssize_t stop):
-        """Take over a range of labels and bounds from `parent`, whose clusters have new numbers."""
-        cdef const int32_t* number = <int32_t*>address(numbers)
-        with nogil:
-            self.labels.inherit(parent.labels, number, start, stop)
-            if parent is not self:
-                memcpy(self.upper + start, parent.upper + start, (stop - start) * sizeof(float))
-                memcpy(self.lower + start, parent.lower + start, (stop - start) * sizeof(float))
+    def start(self, PackedCenters packed, ClusterSums sums, Pivots pivots):
+        """Label and sum every row for the first time. Return what `scan` does.
 
-    cpdef tuple start(
-        self, PackedCenters packed, Py_ssize_t start, Py_ssize_t stop, ClusterSums sums=None,
-        table=None,
-    ):
-        """Label a range for the first time. Return what `scan` does.
-
-        Given sums, also add the rows to `table`, or to its own, while they are in cache.
+        With stripes enough for the threads, rows are summed while in cache, to the same bits.
         """
         cdef Arena arena = Arena.__new__(Arena)
-        cdef Tile* t = new_tile(arena, &packed.s)
-        cdef Queue queue
-        cdef bint summing = sums is not None
-        cdef Labels labels = self.labels
-        cdef Py_ssize_t i, block, end
-        cdef SumsView view
-        if summing:
-            view = sums.view
-        if table is not None:
-            view.table = <double*>address(table)
-        with nogil:
-            for block from start <= block < stop by BLOCK:
-                i, end = block, min(block + BLOCK, stop)
-                while i < end:
-                    take_range(t, i, stop)
-                    label_tile(t, True)
-                    memcpy(labels.label + i, t.labels, t.count * sizeof(int32_t))
-                    memcpy(self.upper + i, t.upper, t.count * sizeof(float))
-                    memcpy(self.lower + i, t.lower, t.count * sizeof(float))
-                    i += t.count
-                memset(labels.previous + block, -1, BLOCK * sizeof(int32_t))
-                labels.moved[block // BLOCK] = first_bits(end - block)
-                if summing:
-                    labels.queue_moves(&queue, block, end)
-                    labels.follow_any(&queue, &view, 0, sums.k)
-                    labels.moved[block // BLOCK] = 0
-        moved = 0 if summing else stop - start
-        return moved, t.rows_scored, t.pairs_scored, t.exact_calls
+        cdef Py_ssize_t n = self.labels.n
+        cdef double scoring = row_cycles(&packed.s, sums.k)
+        cdef double cycles = scoring + exact_cycles(&self.rows.data.x)
+        self.s, self.stripes = &packed.s, stripes_for(sums, n, arena)
+        if n * cycles > WAKING:
+            self.rows.threads = self.rows.threads or self.rows.hire()
+        if pivots is not None:  # whole segments, since a row's bounds depend on its tile
+            self.stripes.count, self.pivots = 0, pivots
+            self.over_rows(START, pivots.cycles, pivots.segment, scoring)
+            self.pivots = None
+            self.labels.follow(sums, n)
+        elif self.stripes.count < max(8 * (self.rows.threads - 1), n * cycles / LONGEST_TASK):
+            self.stripes.count = 0
+            self.over_rows(START, scoring)
+            self.labels.follow(sums, n)
+        else:
+            self.over_rows(START, cycles, self.stripes.size)
+            sums.add(self.stripes.tables, self.stripes.count - 1)
+        return self.counts()
 
-    def scan(self, PackedCenters packed, CenterDrift drift, Py_ssize_t start, Py_ssize_t stop):
-        """Relabel a range. Return the rows moved, rows scored, pairs scored and exact distances."""
-        cdef Arena arena = Arena.__new__(Arena)
-        cdef Tile* t = new_tile(arena, &packed.s)
-        with nogil:
-            moved = self.scan_rows(t, drift, start, stop)
-        return moved, t.rows_scored, t.pairs_scored, t.exact_calls
+    def scan(self, PackedCenters packed, CenterDrift drift, double cycles):
+        """Relabel the rows, in about `cycles` each. Return the `counts`."""
+        drift.survey()
+        return self.relabel_all(packed, drift, cycles)
+
+    cdef int work(
+        self, int step, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
+    ) except -1 nogil:
+        cdef Tile* t
+        if step == INHERIT:
+            self.labels.inherit(self.parent.labels, self.numbers, start, stop)
+            if self.parent is not self:
+                memcpy(self.upper + start, (<Bounds>self.parent).upper + start, 4 * (stop - start))
+                memcpy(self.lower + start, (<Bounds>self.parent).lower + start, 4 * (stop - start))
+            return 0
+        t = new_tile(scratch, self.s)
+        if step == START:
+            self.count(t, self.start_rows(t, scratch, start, stop))
+        else:
+            self.count(t, self.scan_rows(t, self.drift, start, stop))
+        return 0
+
+    cdef Py_ssize_t start_rows(
+        self, Tile* t, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
+    ) except -1 nogil:
+        cdef Queue queue
+        cdef Py_ssize_t block, end
+        cdef SumsView view
+        cdef Verdicts out = Verdicts(self.labels.label, self.upper, self.lower)
+        if self.pivots is not None:
+            label_by_pivots(t, self.pivots, scratch, out, start, stop)
+        for block from start <= block < stop by BLOCK:
+            end = min(block + BLOCK, stop)
+            if self.pivots is None:
+                label_range(t, out, block, end, stop)
+            memset(self.labels.previous + block, -1, BLOCK * sizeof(int32_t))
+            self.labels.moved[block // BLOCK] = first_bits(end - block)
+            if self.stripes.count:
+                if block % self.stripes.size == 0:
+                    view = open_stripe(&self.stripes, block // self.stripes.size, 0, self.stripes.k)
+                self.labels.queue_moves(&queue, block, end)
+                self.labels.follow_any(&queue, &view, 0, self.stripes.k)
+        return stop - start
 
     cdef Py_ssize_t scan_rows(
         self, Tile* t, CenterDrift drift, Py_ssize_t start, Py_ssize_t stop

@@ -10,8 +10,8 @@
 #
 # Training needs no proof, so there every allowance is cut to the `share` of a drift that counts.
 #
-# Uses: core/memory, core/vectors, core/range, core/matrix, scan/packing, scan/packed, scan/tile,
-# Uses: scan/close_calls, scan/nearest, state/drift, state/labels
+# Uses: core/memory, core/vectors, core/range, core/matrix, core/formula, core/cost, scan/packed,
+# Uses: scan/tile, scan/close_calls, scan/nearest, state/drift, state/labels, state/pruner
 
 cdef float LARGEST_REACH = 1e18  # its square fits float32
 cdef float SMALLEST_SLACK = 1e-18  # covers R² and m where they underflow float32
@@ -26,97 +26,158 @@ cdef struct Round:  # what scoring a group has shown
 
 
 @cython.final
-cdef class RowGroups(Arena):
+cdef class RowGroups(Pruner):
     """Groups of `size` rows, a multiple of BLOCK. Tasks take ranges of whole groups."""
 
-    cdef Labels labels
-    cdef Py_ssize_t k, width
-    cdef readonly Py_ssize_t size
+    cdef Py_ssize_t k, width, stripe
     cdef object listing
     cdef Py_ssize_t* members  # rows, group after group
     cdef int32_t* own  # their labels and bounds, in that order
     cdef float* upper
     cdef float* slack  # [group][centre]
+    cdef const Py_ssize_t* clusters  # of the call in progress: in their order, or those kept
+    cdef Py_ssize_t n_kept
+    cdef Matrix centers
 
     def __init__(self, Labels labels, Py_ssize_t k, Py_ssize_t size, listing):
-        self.labels, self.k, self.width, self.size = labels, k, round_up(k, PADDING), size
+        self.labels, self.rows = labels, labels.rows
+        self.k, self.width, self.size = k, round_up(k, PADDING), size
         self.listing, self.members = listing, <Py_ssize_t*>address(listing)
         self.own = <int32_t*>self.take(labels.n * sizeof(int32_t))
         self.upper = <float*>self.take(labels.n * sizeof(float))
         self.slack = <float*>self.take((labels.n // size + 1) * self.width * sizeof(float))
 
-    def successor(self, Labels labels, Py_ssize_t k):
-        """Groups for `labels`, to `inherit` these: the same ones, where they have room."""
-        if labels is not self.labels or k > self.k:
-            return RowGroups(labels, k, self.size, self.listing)
-        self.k = k
-        return self
+    def form(self, order, Py_ssize_t stripe, centers=None):
+        """Sort each `stripe` of rows by cluster, with the clusters in `order`.
 
-    def enlist(self, Py_ssize_t start, Py_ssize_t stop):
+        Nothing is known of any centre, unless the `centers` of the present labels are given.
+        """
+        self.clusters, self.stripe = <Py_ssize_t*>address(order), stripe
+        self.over_rows(START, 16 + self.k / <double>self.size, stripe)
+        if centers is not None:
+            self.centers = matrix_of(centers)
+            self.over_rows(MEASURE_GAPS, 2 * exact_cycles(&self.centers), self.size)
+
+    def successor(self, Labels labels, kept, Py_ssize_t before, Py_ssize_t after):
+        """Groups for `labels`, which take over these: the same ones, where they have room."""
+        cdef RowGroups heir = self
+        if labels is not self.labels or after > self.k:
+            heir = RowGroups(labels, after, self.size, self.listing)
+        heir.k, heir.clusters, heir.n_kept = after, <Py_ssize_t*>address(kept), len(kept)
+        heir.inherit(self, kept, before, after, 4 + 3.0 * before / self.size)
+        return heir
+
+    def scan(self, PackedCenters packed, CenterDrift drift, double cycles):
+        """Relabel the rows. Return what `Bounds.scan` does."""
+        self.labels.clear_moves(0, self.labels.n)
+        return self.relabel_all(packed, drift, cycles)
+
+    cdef int work(
+        self, int step, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
+    ) except -1 nogil:
+        if step == START:
+            self.enlist(<Py_ssize_t*>borrow(scratch, self.k * sizeof(Py_ssize_t)), start, stop)
+        elif step == MEASURE_GAPS:
+            self.measure_gaps(<float*>borrow_zeros(scratch, self.width * 4), start, stop)
+        elif step == INHERIT:
+            self.take_over(<RowGroups>self.parent, scratch, start, stop)
+        else:
+            self.scan_groups(self.drift, scratch, start, stop)
+        return 0
+
+    cdef void enlist(self, Py_ssize_t* place, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         """Start a range of members, with nothing known of any centre."""
-        cdef Py_ssize_t p, end = round_up(stop, self.size) // self.size * self.width
-        with nogil:
-            for p in range(start, stop):
-                self.own[p], self.upper[p] = self.labels.label[self.members[p]], 0
-            for p in range(start // self.size * self.width, end):
-                self.slack[p] = -1
+        cdef const int32_t* label = self.labels.label
+        cdef Py_ssize_t first, i, k, taken
+        for first from start <= first < stop by self.stripe:
+            memset(place, 0, self.k * sizeof(Py_ssize_t))
+            for i in range(first, min(first + self.stripe, stop)):
+                place[label[i]] += 1
+            taken = first
+            for k in range(self.k):
+                place[self.clusters[k]], taken = taken, taken + place[self.clusters[k]]
+            for i in range(first, min(first + self.stripe, stop)):
+                k = label[i]
+                self.members[place[k]], self.own[place[k]] = i, k
+                place[k] += 1
+        memset(self.upper + start, 0, (stop - start) * sizeof(float))
+        for i in range(start // self.size * self.width, ((stop - 1) // self.size + 1) * self.width):
+            self.slack[i] = -1
 
-    def inherit(self, RowGroups parent, kept, numbers, Py_ssize_t start, Py_ssize_t stop):
-        """Take over a range of labels and members from `parent`, with the slack of those `kept`."""
-        cdef const Py_ssize_t* source = <Py_ssize_t*>address(kept)
-        cdef const int32_t* number = <int32_t*>address(numbers)
-        cdef Py_ssize_t p, group, j, count = len(kept)
+    cdef void measure_gaps(self, float* gaps, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        """A centre is at least its gap to a row's own, less `upper`, from the row."""
+        cdef const Matrix* x = &self.rows.data.x
+        cdef Py_ssize_t p, j, own = -1, ahead = rows_ahead(x)
+        cdef float farthest = 0
+        cdef float* slack
+        cdef Vector[float] left
+        for p in range(start, stop):
+            slack = self.slack + p // self.size * self.width
+            for j in range(self.width if p % self.size == 0 else 0):
+                slack[j] = INFINITY
+            prefetch_row(x, self.members[min(p + ahead, stop - 1)])
+            self.upper[p] = above(exact(x, self.members[p], &self.centers, self.own[p]))
+            farthest = max(farthest, self.upper[p])
+            if p + 1 < stop and (p + 1) % self.size and self.own[p + 1] == self.own[p]:
+                continue
+            for j in range(self.k if own != self.own[p] else 0):
+                gaps[j] = below(exact(&self.centers, self.own[p], &self.centers, j))
+            for j from 0 <= j < self.k by FLOAT_LANES:
+                left = (load(gaps + j) - broadcast(<float>(2 * farthest))) * broadcast(ROUND_DOWN)
+                store(slack + j, minimum(load(slack + j), maximum(left, broadcast(<float>0))))
+            own, farthest = self.own[p], 0
+
+    cdef int take_over(
+        self, RowGroups parent, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
+    ) except -1 nogil:
+        cdef Py_ssize_t p, group, j, count = self.n_kept
         cdef Vector[float] zero = broadcast(<float>0), unknown = broadcast(<float>-1)
         cdef float* slack
-        cdef Arena arena = Arena.__new__(Arena)
-        cdef float* before = <float*>arena.take(parent.width * sizeof(float))
-        with nogil:
-            self.labels.inherit(parent.labels, number, start, stop)
-            if parent is not self:
-                memcpy(self.upper + start, parent.upper + start, (stop - start) * sizeof(float))
-            for p in range(start, stop):
-                self.own[p] = number[parent.own[p]]
-            for group in range(start // self.size, (stop - 1) // self.size + 1):
-                slack = self.slack + group * self.width
-                memcpy(before, parent.slack + group * parent.width, parent.width * sizeof(float))
-                for j in range(count):
-                    slack[j] = before[source[j]]
-                memset(slack + count, 0, (self.width - count) * sizeof(float))
-                for j from 0 <= j < self.width by FLOAT_LANES:  # new numbers may break ties anew
-                    store(slack + j, if_less(zero, load(slack + j), load(slack + j), unknown))
+        cdef float* before = <float*>borrow(scratch, parent.width * sizeof(float))
+        self.labels.inherit(parent.labels, self.numbers, start, stop)
+        if parent is not self:
+            memcpy(self.upper + start, parent.upper + start, (stop - start) * sizeof(float))
+        for p in range(start, stop):
+            self.own[p] = self.numbers[parent.own[p]]
+        for group in range(start // self.size, (stop - 1) // self.size + 1):
+            slack = self.slack + group * self.width
+            memcpy(before, parent.slack + group * parent.width, parent.width * sizeof(float))
+            for j in range(count):
+                slack[j] = before[self.clusters[j]]
+            memset(slack + count, 0, (self.width - count) * sizeof(float))
+            for j from 0 <= j < self.width by FLOAT_LANES:  # new numbers may break ties anew
+                store(slack + j, if_less(zero, load(slack + j), load(slack + j), unknown))
+        return 0
 
-    def clear_moves(self):
-        self.labels.clear_moves(0, self.labels.n)
-
-    def scan(self, PackedCenters packed, CenterDrift drift, Py_ssize_t start, Py_ssize_t stop):
-        """Relabel a range of members. Return what `Bounds.scan` does."""
-        cdef Arena arena = Arena()
-        cdef Tile* t = new_tile(arena, &packed.s)
+    cdef int scan_groups(
+        self, CenterDrift drift, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
+    ) except -1 nogil:
+        cdef Tile* t = new_tile(scratch, self.s)
         cdef Round seen
         cdef Py_ssize_t first, p, size = self.size
         cdef float* slack
-        seen.centers = <int32_t*>arena.take((self.k + 1) * sizeof(int32_t))
-        seen.margins = <float*>arena.take(self.k * sizeof(float))
-        seen.moved, seen.share, t.listed = 0, drift.share, seen.centers
-        with nogil:
-            for first from start <= first < stop by size:
-                slack = self.slack + first // size * self.width
-                prefetch_bytes(<char*>(slack + self.width), min(self.width, 256) * sizeof(float))
-                prefetch_bytes(<char*>(self.upper + first + size), BLOCK * sizeof(float))
-                prefetch_bytes(<char*>(self.own + first + size), BLOCK * sizeof(int32_t))
-                t.n_listed = self.shortlist(drift, first, min(first + size, stop), slack, &seen)
-                if not t.n_listed:
-                    continue
-                p = first
-                while p < min(first + size, stop):
-                    take_listed(t, self.members + p, stop - p)
-                    if packed.s.precision == DOUBLE:
-                        relabel_members(self, t, p, &seen, <double>0)
-                    else:
-                        relabel_members(self, t, p, &seen, <float>0)
-                    p += t.count
-                self.renew(t, slack, &seen)
-        return seen.moved, t.rows_scored, t.pairs_scored, t.exact_calls
+        seen.centers = <int32_t*>borrow(scratch, (self.k + 1) * sizeof(int32_t))
+        seen.margins = <float*>borrow(scratch, self.k * sizeof(float))
+        seen.moved, seen.share, t.listed = 0, drift.counted, seen.centers
+        for first from start <= first < stop by size:
+            slack = self.slack + first // size * self.width
+            prefetch_bytes(<char*>(slack + self.width), min(self.width, 256) * sizeof(float))
+            prefetch_bytes(<char*>(self.upper + first + size), BLOCK * sizeof(float))
+            prefetch_bytes(<char*>(self.own + first + size), BLOCK * sizeof(int32_t))
+            t.n_listed = self.shortlist(drift, first, min(first + size, stop), slack, &seen)
+            if not t.n_listed:
+                continue
+            p = first
+            while p < min(first + size, stop):
+                take_listed(t, self.members + p, stop - p)
+                if self.s.precision == DOUBLE:
+                    relabel_members(self, t, p, &seen, <double>0)
+                else:
+                    relabel_members(self, t, p, &seen, <float>0)
+                p += t.count
+            self.renew(t, slack, &seen)
+        self.count(t, seen.moved)
+        return 0
 
     cdef Py_ssize_t shortlist(
         self, CenterDrift drift, Py_ssize_t start, Py_ssize_t stop, float* slack, Round* seen
@@ -213,25 +274,3 @@ cdef void note_bounds(const Tile* t, float* upper, Round* seen, floating _) noex
             margin = maximum(margin, cutoff[v] - load(scores + v * lanes))
         seen.margins[place] = min(seen.margins[place], <float>-largest(margin))
         scores += TILE_VECTORS * lanes
-
-
-def list_by_label(
-    Labels labels, order, listing, Py_ssize_t size, Py_ssize_t start, Py_ssize_t stop
-):
-    """Sort each `size` rows of a range into `listing`, by cluster, with the clusters in `order`."""
-    cdef const Py_ssize_t* cluster = <Py_ssize_t*>address(order)
-    cdef Py_ssize_t* out = <Py_ssize_t*>address(listing)
-    cdef Py_ssize_t first, i, k, taken, n_clusters = len(order)
-    cdef Arena arena = Arena()
-    cdef Py_ssize_t* place = <Py_ssize_t*>arena.take(n_clusters * sizeof(Py_ssize_t))
-    with nogil:
-        for first from start <= first < stop by size:
-            memset(place, 0, n_clusters * sizeof(Py_ssize_t))
-            for i in range(first, min(first + size, stop)):
-                place[labels.label[i]] += 1
-            taken = first
-            for k in range(n_clusters):
-                place[cluster[k]], taken = taken, taken + place[cluster[k]]
-            for i in range(first, min(first + size, stop)):
-                out[place[labels.label[i]]] = i
-                place[labels.label[i]] += 1

@@ -1,10 +1,20 @@
 # Each row's label, and which rows have moved, so that only those are summed again.
 #
-# Uses: core/memory, core/matrix, core/rows, scan/packed, scan/tile, scan/sparse, state/running,
-# Uses: state/sums
+# Uses: core/memory, core/matrix, core/cost, core/rows, core/tasks, scan/packed, scan/tile,
+# Uses: scan/sparse, state/running, state/sums
 
 cdef enum:
     SEGMENT = 2048  # rows queued at once: few enough to be in cache when their turn comes
+    MOVES_PER_STRIPE = 32  # for each cluster: fewer spreads sums over more threads, and adds more
+    SCATTER_COST = 5  # of a move over adding a row, since it changes two clusters and waits for it
+
+cdef struct Stripes:  # ranges of rows with a table of sums each; the first has the clusters' own
+    SumsView view
+    Py_ssize_t k
+    Py_ssize_t size
+    Py_ssize_t count
+    Py_ssize_t shares  # of the clusters, each a task within a stripe
+    double* tables
 
 cdef struct Queue:
     Py_ssize_t count
@@ -20,30 +30,40 @@ cdef inline void push(Queue* queue, Py_ssize_t first, uint64_t bits) noexcept no
     queue.count = count
 
 
-def renumbering(kept, Py_ssize_t before, Py_ssize_t after):
-    """Each of `before` clusters' place among those `kept`, or `after` if it was removed."""
-    numbers = empty(before, cnp.NPY_INT32)
-    cdef int32_t* number = <int32_t*>address(numbers)
-    cdef const Py_ssize_t* source = <Py_ssize_t*>address(kept)
-    cdef Py_ssize_t k
-    for k in range(before):
-        number[k] = after
-    for k in range(len(kept)):
-        number[source[k]] = k
-    return numbers
+cdef Stripes stripes_for(ClusterSums sums, Py_ssize_t moved, Arena arena) except *:
+    """Cut by the number of moves alone, so that any threads add alike."""
+    cdef const Matrix* x = &sums.rows.data.x
+    cdef double cycles = moved * exact_cycles(x)
+    cdef double most = cycles / (MOVES_PER_STRIPE * sums.k * exact_cost(x.d))
+    cdef Py_ssize_t size = part_size(x.n, min(cycles * SCATTER_COST, most * 2 * SHORTEST_TASK))
+    cdef Stripes stripes = Stripes(sums.view, sums.k, size, (x.n - 1) // size + 1, 1, NULL)
+    if stripes.count > 1:
+        stripes.tables = <double*>arena.take((stripes.count - 1) * sums.table.nbytes)
+    return stripes
+
+
+cdef SumsView open_stripe(
+    const Stripes* stripes, Py_ssize_t stripe, Py_ssize_t low, Py_ssize_t high
+) noexcept nogil:
+    """A stripe's table, ready for clusters low..high."""
+    cdef SumsView view = stripes.view
+    if stripe:
+        view.table = stripes.tables + (stripe - 1) * stripes.k * (view.width + STATS)
+        memset(line_of(&view, low), 0, (high - low) * (view.width + STATS) * sizeof(double))
+    return view
 
 
 @cython.final
 @cython.no_gc
-cdef class Labels(Arena):
+cdef class Labels(Divisible):
     """Tasks on different blocks of rows may run at once."""
 
-    cdef Rows rows
     cdef Py_ssize_t n
     cdef readonly object array
     cdef int32_t* label
     cdef uint64_t* moved  # a bit for each row that the sums have yet to follow
     cdef int32_t* previous  # where those rows came from; out of range for nowhere
+    cdef Stripes stripes  # of the call in progress
 
     def __init__(self, Rows rows):
         cdef Py_ssize_t size = round_up(rows.data.x.n, BLOCK)
@@ -88,29 +108,37 @@ cdef class Labels(Arena):
                     count += 1
         return count
 
-    cpdef follow(
-        self, ClusterSums sums, table, Py_ssize_t start, Py_ssize_t stop, int32_t low, int32_t high
-    ):
-        """Add the moves of a range of rows, into and out of clusters low..high, to `table`.
+    def follow(self, ClusterSums sums, Py_ssize_t moved):
+        """Bring the sums in line with the labels, after so many rows have moved."""
+        cdef Arena arena = Arena.__new__(Arena)
+        cdef double cycles = moved * exact_cycles(&self.rows.data.x)
+        cycles *= SCATTER_COST if moved < self.n else 1
+        self.stripes = stripes_for(sums, moved, arena)
+        cdef double tasks = min(cycles / (2 * SHORTEST_TASK), max(self.rows.threads, 1))
+        tasks = max(tasks, cycles / LONGEST_TASK, 1)
+        self.stripes.shares = min((<Py_ssize_t>tasks - 1) // self.stripes.count + 1, sums.k)
+        self.share(0, self.stripes.count * self.stripes.shares, cycles, 1)
+        if self.stripes.count > 1:
+            sums.add(self.stripes.tables, self.stripes.count - 1)
 
-        None stands for the clusters' own.
-        """
-        cdef SumsView view = sums.view
-        if table is not None:
-            view.table = <double*>address(table)
-        with nogil:
-            self.follow_rows(&view, start, stop, low, high, high - low < sums.k)
-
-    cdef void follow_rows(
-        self, const SumsView* view, Py_ssize_t start, Py_ssize_t stop, int32_t low, int32_t high,
-        bint some,
-    ) noexcept nogil:
+    cdef int work(
+        self, int step, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
+    ) except -1 nogil:
+        cdef const Stripes* stripes = &self.stripes
+        cdef Py_ssize_t task, stripe, low, high, first, end
+        cdef SumsView view
         cdef Queue queue
-        while start < stop:
-            start = self.queue_moves(&queue, start, stop)
-            if some:
-                self.keep_within(&queue, low, high)
-            self.follow_any(&queue, view, low, high)
+        for task in range(start, stop):
+            stripe, low = task // stripes.shares, task % stripes.shares
+            low, high = low * stripes.k // stripes.shares, (low + 1) * stripes.k // stripes.shares
+            view = open_stripe(stripes, stripe, low, high)
+            first, end = stripe * stripes.size, min((stripe + 1) * stripes.size, self.n)
+            while first < end:
+                first = self.queue_moves(&queue, first, end)
+                if stripes.shares > 1:
+                    self.keep_within(&queue, low, high)
+                self.follow_any(&queue, &view, low, high)
+        return 0
 
     cdef Py_ssize_t queue_moves(
         self, Queue* queue, Py_ssize_t start, Py_ssize_t stop

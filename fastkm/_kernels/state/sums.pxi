@@ -1,6 +1,7 @@
 # Each cluster's running sums as a whole: their review, and the means and errors that follow.
 #
-# Uses: core/memory, core/vectors, core/range, core/matrix, core/formula, core/rows, state/running
+# Uses: core/memory, core/vectors, core/range, core/matrix, core/formula, core/rows, core/tasks,
+# Uses: state/running
 
 cdef enum:  # what a cluster has done since `advance` was last called
     STIRRED  # its rows have changed
@@ -21,7 +22,7 @@ cdef double MOST_ROUNDING = 2.0 ** -30  # of a mean, over the RMS gap of the row
 
 @cython.final
 @cython.no_gc
-cdef class ClusterSums(Clusterwise):
+cdef class ClusterSums(Divisible):
     """Running sums for clusters that start empty, anchored at `centers`."""
 
     cdef SumsView view
@@ -41,6 +42,8 @@ cdef class ClusterSums(Clusterwise):
     cdef readonly double gain  # the clusters' weights times their last squared shifts
     cdef Matrix given, moved  # the arguments of the call in progress
     cdef const Py_ssize_t* members
+    cdef const double* others
+    cdef Py_ssize_t n_others
     cdef double relaxation
 
     def __init__(self, Rows rows, centers, ClusterSums parent=None, kept=()):
@@ -104,11 +107,10 @@ cdef class ClusterSums(Clusterwise):
         for k in range(self.k):
             self.set_anchor(k, <double*>address(anchors) + k * self.view.width, 0)
 
-    def add(self, tables):
+    cdef add(self, const double* tables, Py_ssize_t count):
         """Add other tables to this one, in order."""
-        if len(tables):
-            self.given = matrix_of(tables)
-            self.over_clusters(self.k, ADD, self.given.n)
+        self.others, self.n_others = tables, count
+        self.over_clusters(self.k, ADD, count / 2.0)
 
     cpdef Py_ssize_t review(self) except -1:
         """Bring errors and `n_empty` up to date. Clear and re-anchor the worn; return how many."""
@@ -153,7 +155,9 @@ cdef class ClusterSums(Clusterwise):
             memset(line_of(&self.view, k), 0, (self.view.width + STATS) * sizeof(double))
         return near != 0
 
-    cdef int work(self, int step, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+    cdef int work(
+        self, int step, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
+    ) except -1 nogil:
         cdef vector[double] mean
         cdef Py_ssize_t k
         mean.resize(self.view.width if step in (MEANS, ADVANCE, ROUNDING) else 0)
@@ -176,8 +180,8 @@ cdef class ClusterSums(Clusterwise):
         cdef Py_ssize_t size = self.view.width + STATS, t, j
         cdef double* line = line_of(&self.view, k)
         cdef double* other
-        for t in range(self.given.n):
-            other = <double*>(self.given.data + t * self.given.stride) + k * size
+        for t in range(self.n_others):
+            other = <double*>self.others + (t * self.k + k) * size
             if other[self.view.width + TRAFFIC]:
                 for j from 0 <= j < size by DOUBLE_LANES:
                     store(line + j, load(line + j) + load(other + j))
@@ -219,15 +223,15 @@ cdef class ClusterSums(Clusterwise):
     def advance(self, centers, double relaxation):
         """Move each centre to its mean; return them and the squared shift.
 
-        Those whose rows have just changed go `relaxation` times as far. The others rest, which keeps
-        the work where the rows move. Edit only a copy of the result, which is remembered.
+        Those whose rows have just changed go `relaxation` times as far. The others rest, which
+        keeps the work where the rows move. Edit only a copy of the result, which is remembered.
         """
         cdef Py_ssize_t k
         cdef double shift = 0
         moved = self.prepare_move(centers)
         self.relaxation, self.continued, self.gain = relaxation, centers is self.last_means, 0
         self.last_means = None
-        self.over_clusters(self.k, ADVANCE)
+        self.over_clusters(self.k, ADVANCE, 2)
         self.last_given, self.last_means = centers, moved
         for k in range(self.k):
             shift += max(self.shifts[k], 0)
