@@ -1,11 +1,10 @@
-"""How well fastkm uses the processor: share of FMA peak, speed-up on two threads, serial share.
+"""How well the float32 kernel uses the processor: its share of the FMA peak, and on two threads.
 
-It needs scikit-learn's photographs, Cython and a C++ compiler. FASTKM_BUILD picks another build.
+It needs Cython and a C++ compiler. FASTKM_BUILD picks another build.
 """
 
 import argparse
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
@@ -17,17 +16,16 @@ import numpy as np
 from Cython.Build import cythonize
 from setuptools import Distribution, Extension
 
-from fastkm import KMeans, _kernels, kernel_build
+from fastkm import _kernels, kernel_build
 from fastkm._data import as_rows
-from fastkm._runtime import cost, parallel
+from fastkm._runtime import cost
 
 from . import data
-from .markdown import heading, line, milliseconds
+from .markdown import heading, line
 from .timing import print_setting
 from .worker import fastest
 
 D, K, SCORED_ROWS = 128, 1024, 32_768
-FIT_K, ITERATIONS = 256, 20
 ROUNDS = 10  # rival timings alternate, so that a drifting clock rate affects them alike
 AVX2 = ["-mavx2", "-mfma", "-mf16c"]
 FLOAT_FLAGS = {"avx2": AVX2, "avx512": [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq"]}
@@ -57,8 +55,7 @@ def float32_pass(X: np.ndarray, centers: np.ndarray, threads: int) -> Callable[[
     """A call that labels every row, close calls included, and never on bytes."""
     rows = as_rows(X, None, threads)
     packed = _kernels.active.PackedCenters(rows.kernel, centers, cost.SINGLE)
-    task = partial(_kernels.active.label, packed, np.empty(len(X), np.int32))
-    return partial(rows.split, task, cost.scoring(cost.SINGLE, *centers.shape))
+    return partial(_kernels.active.label, packed, np.empty(len(X), np.int32))
 
 
 def report_kernel() -> None:
@@ -73,66 +70,7 @@ def report_kernel() -> None:
     line("two threads", f"{two:.0f}", f"{two / one:.2f}x one thread")
 
 
-class SerialClock:
-    """Stands in for `parallel.run`, to tell shared work from the rest by threads' CPU time."""
-
-    def __init__(self) -> None:
-        self.run = parallel.run
-        self.sharing = False
-        self.tasks: list[float] = []
-        self.serial = 0.0
-
-    def __call__(self, task, arguments, threads):
-        if self.sharing or threads == 1 or len(arguments) == 1:  # counted already, or serial
-            return self.run(task, arguments, threads)
-        self.sharing = True
-        self.serial += time.thread_time()
-        results = self.run(partial(self._clocked, task), arguments, threads)
-        self.serial -= time.thread_time()
-        self.sharing = False
-        return results
-
-    def _clocked(self, task, *arguments):
-        start = time.thread_time()
-        result = task(*arguments)
-        self.tasks.append(time.thread_time() - start)
-        return result
-
-    def share(self, call: Callable[[], object]) -> float:
-        """Time outside shared tasks, over the summed time in them."""
-        with patch.object(parallel, "run", self):
-            self.serial -= time.thread_time()
-            call()
-            self.serial += time.thread_time()
-        return self.serial / sum(self.tasks) if self.tasks else np.inf
-
-
-def report_fit(title: str, X: np.ndarray, **params) -> None:
-    fits = [partial(KMeans(FIT_K, random_state=0, n_threads=n, **params).fit, X) for n in (1, 2)]
-    one, two = np.min([[fastest(0, fit)[0] for fit in fits] for _ in range(3)], axis=0)
-    share = np.median([SerialClock().share(fits[1]) for _ in range(5)])
-    line(title, milliseconds(one), milliseconds(two), f"{one / two:.2f}x", f"{share:.2%}")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000, help="in the fits")
-    options = parser.parse_args()
-
+if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__).parse_args()
     print_setting()
     report_kernel()
-    tables = {
-        "photograph patches": partial(data.patches, options.rows, 8, D // 8, channels=1),
-        "simulated groups": partial(data.simulated, "clustered", options.rows, D, 1024, "float32"),
-    }
-    title = f"{options.rows:,} x {D}, K={FIT_K}"
-    heading(title, "One thread, ms", "Two threads, ms", "Speed-up", "Serial share")
-    for name, load in tables.items():
-        X = load()
-        report_fit(f"{name}: default fit", X)
-        lloyd = {"init": data.starting_centers(X, FIT_K), "max_iter": ITERATIONS, "tol": 0}
-        report_fit(f"{name}: up to {ITERATIONS} Lloyd iterations", X, **lloyd)
-
-
-if __name__ == "__main__":
-    main()

@@ -3,23 +3,29 @@
 #include <cfenv>
 
 #if defined(__GNUC__) && defined(__x86_64__)
-#include <cpuid.h>
-#define HAS(feature) __builtin_cpu_supports(feature)
-static inline bool cpuid_bit(int leaf, int subleaf, int word, int bit) {  // where older compilers lack a name
+#include <cpuid.h>  // not every compiler's runtime has __builtin_cpu_supports
+static inline bool cpuid_bits(int leaf, int subleaf, int word, unsigned bits) {
     unsigned r[4];
-    return __get_cpuid_count(leaf, subleaf, r, r + 1, r + 2, r + 3) && r[word] >> bit & 1;
+    return __get_cpuid_count(leaf, subleaf, r, r + 1, r + 2, r + 3) && (r[word] & bits) == bits;
+}
+static inline bool system_saves(unsigned registers) {
+    unsigned low = 0, high;
+    if (cpuid_bits(1, 0, 2, 1u << 27)) __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+    return (low & registers) == registers;
 }
 #else
-#define HAS(feature) false
-static inline bool cpuid_bit(int, int, int, int) { return false; }
+static inline bool cpuid_bits(int, int, int, unsigned) { return false; }
+static inline bool system_saves(unsigned) { return false; }
 #endif
-static inline bool has_f16c() { return cpuid_bit(1, 0, 2, 29); }
-static inline bool has_avx_vnni() { return cpuid_bit(7, 1, 0, 4); }
-static inline bool has_avx2() { return HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2") && has_f16c(); }
-static inline bool has_avx512() {
-    return has_avx2() && HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl");
+static inline bool has_avx2() {  // with FMA, AVX and F16C; BMI, AVX2 and BMI2
+    return system_saves(0x6) && cpuid_bits(1, 0, 2, 1u << 12 | 1u << 28 | 1u << 29) &&
+           cpuid_bits(7, 0, 1, 1u << 3 | 1u << 5 | 1u << 8);
 }
-static inline bool has_avx512_vnni() { return HAS("avx512vnni"); }
+static inline bool has_avx512() {  // F, DQ, BW and VL
+    return has_avx2() && system_saves(0xe6) && cpuid_bits(7, 0, 1, 3u << 16 | 3u << 30);
+}
+static inline bool has_avx_vnni() { return cpuid_bits(7, 1, 0, 1u << 4); }
+static inline bool has_avx512_vnni() { return cpuid_bits(7, 0, 2, 1u << 11); }
 
 #if defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>

@@ -111,7 +111,7 @@ def wait(Py_ssize_t number):
 
 
 def record(bint on):
-    """For benchmarks without workers: each task's place in its job, start and end, so far."""
+    """For benchmarks: keep tasks on the caller's thread. Return each one's place and times."""
     global recording
     found = [(each.index, each.began, each.ended) for each in records]
     records.clear()
@@ -189,7 +189,7 @@ cdef int run_tasks(Task task, void* context, Split split) except -1 nogil:
     cdef Py_ssize_t i, count = 0, spins = 0
     cdef size_t mail
     job.task, job.context, job.count = <UncheckedTask>task, context, (split.n - 1) // split.size + 1
-    split.threads = min(split.threads, job.count, enrolled.load() + 1)
+    split.threads = min(split.threads, job.count, 1 if recording else enrolled.load() + 1)
     job.split = split
     job.error.store(0)
     job.seated.store(1)

@@ -4,8 +4,6 @@
 #include <cstdint>
 #include <cstring>
 
-#if defined(__GNUC__) && !defined(FASTKM_PLAIN)
-#define EXTENSIONS
 #define OP static inline __attribute__((always_inline))
 #ifndef __SANITIZE_ADDRESS__
 // Kernels pass tile shapes as constant arguments, which only inlining turns into registers.
@@ -24,9 +22,6 @@
 #elif defined(__aarch64__)
 #define NEON
 #include <arm_neon.h>
-#endif
-#else
-#define OP static inline
 #endif
 #ifdef X86
 #pragma GCC diagnostic push  // GCC 12 warns about its own intrinsics, hundreds of times
@@ -59,11 +54,7 @@ enum {
 
 template <class T> struct Vector {
     enum { lanes = VECTOR_BYTES / sizeof(T) };
-#ifdef EXTENSIONS
     typedef T Raw __attribute__((vector_size(VECTOR_BYTES)));
-#else
-    typedef T Raw[lanes];
-#endif
     Raw v;
 };
 typedef Vector<float> Floats;
@@ -72,28 +63,25 @@ typedef Vector<int32_t> Ints;
 
 #define GENERIC template <class T> OP
 #define EACH(V, lane) V r; for (int i = 0; i < V::lanes; i++) r.v[i] = (lane); return r
-#ifdef EXTENSIONS
-#define AT(x) x.v
-#define MAP(whole) return {whole}
-#else
-#define AT(x) x.v[i]
-#define MAP(lane) EACH(Vector<T>, lane)
-#endif
 
 GENERIC Vector<T> load(const T* p) { Vector<T> r; std::memcpy(&r.v, p, sizeof r); return r; }
 GENERIC void store(T* p, Vector<T> a) { std::memcpy(p, &a.v, sizeof a); }
-GENERIC Vector<T> broadcast(T x) { Vector<T> zero = {}; MAP(x - AT(zero)); }
-GENERIC Vector<T> operator+(Vector<T> a, Vector<T> b) { MAP(AT(a) + AT(b)); }
-GENERIC Vector<T> operator-(Vector<T> a, Vector<T> b) { MAP(AT(a) - AT(b)); }
-GENERIC Vector<T> operator*(Vector<T> a, Vector<T> b) { MAP(AT(a) * AT(b)); }
-GENERIC Vector<T> operator/(Vector<T> a, Vector<T> b) { MAP(AT(a) / AT(b)); }
+GENERIC Vector<T> broadcast(T x) { Vector<T> zero = {}; return {x - zero.v}; }
+GENERIC Vector<T> operator+(Vector<T> a, Vector<T> b) { return {a.v + b.v}; }
+GENERIC Vector<T> operator-(Vector<T> a, Vector<T> b) { return {a.v - b.v}; }
+GENERIC Vector<T> operator*(Vector<T> a, Vector<T> b) { return {a.v * b.v}; }
+GENERIC Vector<T> operator/(Vector<T> a, Vector<T> b) { return {a.v / b.v}; }
 GENERIC Vector<T> if_less(Vector<T> a, Vector<T> b, Vector<T> yes, Vector<T> no) {
-    MAP(AT(a) < AT(b) ? AT(yes) : AT(no));
+    return {a.v < b.v ? yes.v : no.v};
 }
 
 // Portable forms. The overloads below take their place where there is an instruction.
 GENERIC Vector<T> minimum(Vector<T> a, Vector<T> b) { return if_less(a, b, a, b); }
 GENERIC Vector<T> maximum(Vector<T> a, Vector<T> b) { return if_less(b, a, a, b); }
+// For a running minimum's place: `later` where it fell. Places ascend, and are not negative.
+GENERIC Vector<T> if_fallen(Vector<T> now, Vector<T> before, Vector<T> later, Vector<T> earlier) {
+    return if_less(now, before, later, earlier);
+}
 GENERIC Vector<T> multiply_add(Vector<T> a, Vector<T> b, Vector<T> c) { return a * b + c; }
 GENERIC Vector<T> root(Vector<T> a) { EACH(Vector<T>, std::sqrt(a.v[i])); }
 GENERIC uint64_t less_bits(Vector<T> a, Vector<T> b) {
@@ -169,6 +157,10 @@ OP Floats narrow(Doubles a, Doubles b) {
 }
 OP void store_low_bytes(uint8_t* p, Floats a) { _mm_storeu_si128((__m128i*)p, _mm512_cvtepi32_epi8((Bits)a.v)); }
 #elif X86_BYTES == 32
+OP Floats if_fallen(Floats now, Floats before, Floats later, Floats earlier) {  // on the ports that floats leave free
+    Bits fallen = _mm256_andnot_si256(_mm256_cmpeq_epi32((Bits)now.v, (Bits)before.v), (Bits)later.v);
+    return {(Floats::Raw)_mm256_max_epi32(fallen, (Bits)earlier.v)};
+}
 OP Floats narrow(Doubles a, Doubles b) { return {_mm256_set_m128(_mm256_cvtpd_ps(b.v), _mm256_cvtpd_ps(a.v))}; }
 OP void store_low_bytes(uint8_t* p, Floats a) {
     Bits low = _mm256_shuffle_epi8((Bits)a.v, _mm256_set1_epi32(0x0c080400));
@@ -233,7 +225,7 @@ OP Ints add_narrow(Ints, Ints whole) { return whole; }
 // Alternates the lanes of a and b, from their lower (half = 0) or upper halves.
 template <int half, class T> OP Vector<T> zip(Vector<T> a, Vector<T> b) {
     const int n = Vector<T>::lanes;
-#if defined(EXTENSIONS) && !defined(__clang__)
+#ifndef __clang__
     decltype(a.v < b.v) order = {};
     for (int i = 0; i < n; i++) order[i] = (half * n + i) / 2 + i % 2 * n;
     return {__builtin_shuffle(a.v, b.v, order)};
@@ -245,7 +237,6 @@ GENERIC Vector<T> zip_low(Vector<T> a, Vector<T> b) { return zip<0>(a, b); }
 GENERIC Vector<T> zip_high(Vector<T> a, Vector<T> b) { return zip<1>(a, b); }
 
 // Reductions fold the upper half onto the lower, so that vectors of any width add in one order.
-#ifdef EXTENSIONS
 template <class T, int n> struct Part { typedef T Raw __attribute__((vector_size(n * sizeof(T)))); };
 template <class T, int n, class F> OP T fold(typename Part<T, n>::Raw a, F f) {
     if constexpr (n == 2) {
@@ -255,22 +246,11 @@ template <class T, int n, class F> OP T fold(typename Part<T, n>::Raw a, F f) {
         return fold<T, n / 2>(f(u.half[0], u.half[1]), f);
     }
 }
-#else
-template <class T, int n, class F> OP T fold(T* a, F f) {
-    for (int half = n / 2; half; half /= 2) for (int i = 0; i < half; i++) a[i] = f(a[i], a[i + half]);
-    return a[0];
-}
-#endif
 GENERIC T total(Vector<T> a) { return fold<T, Vector<T>::lanes>(a.v, [](auto x, auto y) { return x + y; }); }
 GENERIC T largest(Vector<T> a) { return fold<T, Vector<T>::lanes>(a.v, [](auto x, auto y) { return x < y ? y : x; }); }
 
-#ifdef EXTENSIONS
 OP void prefetch(const void* p) { __builtin_prefetch(p, 0, 2); }
 OP int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
-#else
-OP void prefetch(const void*) {}
-OP int lowest_bit(uint64_t bits) { return std::ilogb(double(bits & (~bits + 1))); }
-#endif
 
 // AddressSanitizer sees only the ends of what malloc returns, unless buffers are fenced off.
 #ifdef __SANITIZE_ADDRESS__

@@ -4,7 +4,7 @@
 # Uses: core/tasks, scan/packing, scan/packed, scan/tile, scan/sparse
 
 cdef enum:
-    ROW_GROUP = 6  # rows measured at once
+    ROW_GROUP = 4 + TILE_VECTORS // 2  # rows measured at once, whose sums fill the registers
 
 # Rounding a row of length one to float32 moves it by up to 2^-24: 1e-6 of this square's root.
 cdef double SMALLEST_CHORD = 2.0 ** -8
@@ -23,15 +23,18 @@ cdef inline void measure_group(
     """Squared distances from ROW_GROUP padded rows to `count` vectors of centres."""
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), size = round_up(d, PADDING), a, v, j
     cdef Vector[floating] sums[ROW_GROUP][TILE_VECTORS]
+    cdef Vector[floating] centers[TILE_VECTORS]
     cdef Vector[floating] gap, value
     for a in range(<Py_ssize_t>ROW_GROUP):
         for v in range(count):
             sums[a][v] = broadcast(<floating>0)
     for j in range(d):
+        for v in range(count):
+            centers[v] = load(<floating*>columns + (j * TILE_VECTORS + v) * lanes)
         for a in range(<Py_ssize_t>ROW_GROUP):
             value = broadcast(<floating>x[a * size + j])
             for v in range(count):
-                gap = value - load(<floating*>columns + (j * TILE_VECTORS + v) * lanes)
+                gap = value - centers[v]
                 sums[a][v] = multiply_add(gap, gap, sums[a][v])
     for a in range(<Py_ssize_t>ROW_GROUP):
         for v in range(count):
@@ -107,6 +110,7 @@ cdef int measure_rows(
     while start < stop:
         count = min(<Py_ssize_t>ROW_GROUP, stop - start)
         for a in range(count):
+            prefetch_row(&x, min(start + ROW_GROUP + a, stop - 1))
             for j from 0 <= j < x.d by lanes:
                 if floating is float:
                     store(rows + a * padded(&x) + j, read_scaled(&x, start + a, j))

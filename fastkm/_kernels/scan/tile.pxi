@@ -103,9 +103,9 @@ cdef inline void note_score(
     Vector[floating] score, Vector[floating] place, Vector[floating]* best,
     Vector[floating]* second, Vector[floating]* where,
 ) noexcept nogil:
+    cdef Vector[floating] lowest = minimum(score, best[0])
     second[0] = minimum(second[0], maximum(best[0], score))
-    where[0] = if_less(score, best[0], place, where[0])
-    best[0] = minimum(best[0], score)
+    where[0], best[0] = if_fallen(lowest, best[0], place, where[0]), lowest
 
 
 cdef inline void keep_best(
