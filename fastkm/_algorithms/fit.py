@@ -20,6 +20,7 @@ from .._runtime.random import RandomGenerator, generator
 from .._runtime.types import Array
 from . import breathing, plan
 from .deduplicate import deduplicated
+from .evolution import evolve
 from .hartigan import hartigan_moves
 from .optimal_1d import optimal_centers
 from .plan import Plan, Request, Traits
@@ -55,7 +56,9 @@ def request_of(settings: Settings) -> Request:
     init = settings.init
     kind = init if isinstance(init, str) else "callable" if callable(init) else "array"
     is_long = settings.stop.max_iter >= plan.MANY_PASSES
-    return Request(settings.k, settings.algorithm, kind, settings.n_init, is_long)
+    return Request(
+        settings.k, settings.algorithm, kind, settings.n_init, is_long, settings.extra_iter
+    )
 
 
 def traits_of(rows: Source) -> Traits:
@@ -97,6 +100,7 @@ class Start:
     """One run through a plan. Steps draw a `part` of the rows, and hand on the `centers`."""
 
     part: Any
+    drawn: Any  # the last coreset, before it was thinned
     centers: Array
     solution: Solution
     assignment: LocalAssignment | None = None  # of `part`, if a step has left one
@@ -123,7 +127,12 @@ class Start:
         self._work_on(sample(self.rows, step.size, self.rng), step.approximate)
 
     def coreset(self, step: plan.Coreset) -> None:
-        self._work_on(coreset(self.rows, step.size, self.settings.k, self.rng), step.approximate)
+        k = 1 if step.light else self.settings.k
+        self._work_on(coreset(self.rows, step.size, k, self.rng), step.approximate)
+        self.drawn = self.part
+
+    def thin(self, step: plan.Thin) -> None:
+        self.part = coreset(self.part, step.size, 1, self.rng)
 
     def seed(self, step: plan.Seed) -> None:
         part, init, k, rng = self.part, self.settings.init, self.settings.k, self.rng
@@ -136,6 +145,16 @@ class Start:
                 part.draw(k, rng) if at_random else kmeans_plusplus(part, k, rng, step.trials)
             )
         self.centers = in_order(init) if step.sort else init
+
+    def evolve(self, step: plan.Evolve) -> None:
+        watch = self.progress.phase("searching")
+        whole = self.part is self.rows
+        centers = evolve(self.part, self.settings.k, step.preset, self.rng, whole, watch)
+        if centers is None:
+            self.seed(plan.Seed(step.preset.trials))
+            self.search(plan.Search(step.preset))
+        else:
+            self.centers = in_order(centers)
 
     def solve_one_column(self, step: plan.Optimal1D) -> None:
         rows, k = self.rows.local(), self.settings.k
@@ -156,20 +175,22 @@ class Start:
         if not step.on_all_rows:
             pull_to_mean(self.assignment)
         lloyd(self.assignment, stop)
-        budget = preset.budget(rows.n * scoring + cost.moving(k, rows.d), k) - self.assignment.work
-        if budget > 0 and not self.assignment.sums.n_empty:
+        budget = preset.budget(rows.n * scoring + cost.moving(k, rows.d), k)
+        budget = max(budget - self.assignment.work, 1)  # one breath shows whether more would gain
+        if preset.passes and not self.assignment.sums.n_empty:
             if whole:
                 hartigan_moves(self.assignment, stop)
             self.assignment = breathing.search(self._take(), preset, stop, budget, self.rng, whole)
         self.centers = self.assignment.centers
 
     def train(self, step: plan.Train) -> None:
-        assignment = LocalAssignment(self.part, self.centers)
-        stop = TRAINING._replace(max_iter=min(step.max_iter, self.settings.stop.max_iter))
+        assignment = LocalAssignment(self.drawn, self.centers)
+        left = self.settings.stop.max_iter - self.outcome.n_iter
+        stop = TRAINING._replace(max_iter=min(step.max_iter, left))
         n_iter = lloyd(assignment, stop.shown(self.progress, "training")).n_iter
         is_perfect = assignment.sums.n_empty  # then every row is on a centre
         self.centers = assignment.centers if is_perfect else assignment.refresh_means()
-        self.outcome = Outcome(n_iter, converged=False)
+        self.outcome = Outcome(self.outcome.n_iter + n_iter, converged=False)
 
     def train_two_levels(self, step: plan.TwoLevels) -> None:
         self.progress.phase("training")
@@ -188,7 +209,9 @@ class Start:
     STEPS: ClassVar[dict[type, Callable[[Start, Any], None]]] = {
         plan.Sample: sample,
         plan.Coreset: coreset,
+        plan.Thin: thin,
         plan.Seed: seed,
+        plan.Evolve: evolve,
         plan.Optimal1D: solve_one_column,
         plan.Search: search,
         plan.Train: train,
@@ -203,7 +226,7 @@ class Start:
         return assignment
 
     def _work_on(self, part: Source, approximate: bool) -> None:
-        self.assignment = None
+        self.assignment = self.drawn = None
         self.part = part.local().approximated() if approximate else part
 
     def _finish(self, rows: Source, sort: bool, stop: StoppingRule) -> None:

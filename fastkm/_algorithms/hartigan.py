@@ -1,24 +1,25 @@
 """Single-row moves, which reach optima of small tables that Lloyd's iterations cannot."""
 
-import numpy as np
-
 from .. import _kernels
 from .._engine.lloyd import StoppingRule, lloyd
 from .._engine.local import LocalAssignment
 from .._runtime import cost
 
-MOST_CYCLES = 5e5  # that one sweep over the rows may take
+MOST_CYCLES = 1e6  # that the moves may take
+PASSES = 8
 
 
 def hartigan_moves(assignment: LocalAssignment, stop: StoppingRule) -> None:
     """Move rows where that lowers the inertia once both means follow, then settle."""
     rows, centers = assignment.rows, assignment.centers
-    cycles = rows.n * (cost.scoring(cost.DOUBLE, len(centers), rows.d) + 2 * cost.exact(rows.d))
+    cycles = PASSES * rows.n * cost.trial(len(centers), rows.d)
     if cycles > MOST_CYCLES or rows.spherical or rows.sparse:
         return
     assignment.work += cost.PYTHON + cycles
-    means = assignment.sums.means(centers.astype(np.float64))
-    labels, weights = assignment.labels.copy(), assignment.sums.weights
-    if _kernels.active.HartiganMoves(rows.kernel, labels, means, weights).run():
-        assignment.move(means.astype(centers.dtype))
+    population = _kernels.active.Population(rows.kernel, len(centers), 1)
+    population.start_from(0, centers)
+    if population.advance([0], 0, PASSES, 1)[0] < assignment.inertia and population.is_resolved(
+        0, 1e-12
+    ):
+        assignment.move(population.centers(0).astype(centers.dtype))
         lloyd(assignment, stop)

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
+from .evolution import MOST_CLUSTERS
 from .optimal_1d import MAX_ROWS
-from .presets import DEPTH, NARROW, PRESETS, Preset
+from .presets import DEPTH, MANY_OPTIMA, NARROW, PRESETS, Preset
 from .sampling import is_worth_sampling
 
+EVOLVED_VALUES = 1 << 20  # in a table whose rows all rank the last trials, with 16 more a row
 FEW_ROWS = 512  # a cluster, below which a coreset is too noisy for the whole search
 # A search of all rows keeps several sets of bounds. They are small beside so many columns or rows.
 ROOMY_COLUMNS, ROOMY_ROWS = 128, 1 << 17
@@ -31,6 +33,7 @@ class Request(NamedTuple):
     init: str = "k-means++"  # or "random", "callable" or "array"
     n_init: int | None = None
     is_long: bool = True  # whether `max_iter` allows many passes
+    extra_iter: int = 0
 
     @property
     def is_named(self) -> bool:
@@ -64,10 +67,14 @@ class Sample:
 
 @dataclass(frozen=True)
 class Coreset:
-    """Work on a sample that is sure to hold small distant groups. It costs a pass."""
+    """Work on a sample that is sure to hold small distant groups. It costs a pass.
+
+    A `light` one goes by the distance to one centre, so that its pass is short.
+    """
 
     size: int
     approximate: bool = True
+    light: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,6 +96,20 @@ class Search:
 
     preset: Preset = field(repr=False)
     on_all_rows: bool = False
+
+
+@dataclass(frozen=True)
+class Evolve:
+    """Run restarts and swaps side by side. Where float32 is too coarse, seed and search."""
+
+    preset: Preset = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Thin:
+    """Work on a light coreset of the coreset, until the step that trains."""
+
+    size: int
 
 
 @dataclass(frozen=True)
@@ -117,7 +138,8 @@ class Label:
     sort: bool = False
 
 
-type Step = Sample | Coreset | Seed | Optimal1D | Search | Train | TwoLevels | Converge | Label
+type Draw = Sample | Coreset | Thin
+type Step = Draw | Seed | Optimal1D | Evolve | Search | Train | TwoLevels | Converge | Label
 
 
 class Plan(NamedTuple):
@@ -164,6 +186,13 @@ def _textbook(request: Request, rows: Traits) -> tuple[Step, ...]:
 def _search(request: Request, rows: Traits) -> tuple[Step, ...]:
     preset, k, named = PRESETS[request.algorithm], request.k, request.is_named
     size = preset.sample_size(rows.n, k, rows.place != "workers" and rows.d <= NARROW)
+    if _evolves(request, rows):
+        # Many centres in few columns form a pattern that breathing mends better than swaps do.
+        patterned = rows.d <= NARROW and k >= MANY_OPTIMA and rows.n >= FEW_ROWS * k
+        more = (Search(preset),) if request.algorithm == "best" or patterned else ()
+        if rows.place != "workers" and rows.n * (rows.d + 16) <= EVOLVED_VALUES:
+            return Evolve(preset), *more, Converge()
+        return Coreset(size), Evolve(preset), Search(preset), Converge(sort=True)
     if _is_used_whole(rows, size):
         return Seed(sort=named), Search(preset), Converge()
     roomy = rows.place == "memory" and (rows.d >= ROOMY_COLUMNS or rows.n <= ROOMY_ROWS)
@@ -183,19 +212,32 @@ def _search(request: Request, rows: Traits) -> tuple[Step, ...]:
 
 def _fast(request: Request, rows: Traits) -> tuple[Step, ...]:
     preset, k, named = PRESETS["fast"], request.k, request.is_named
+    extra = request.extra_iter
     if k >= FEWEST_FOR_TWO_LEVELS and named:
-        return Sample(TWO_LEVEL_ROWS * k), TwoLevels(), Label(sort=True)
+        more: tuple[Step, ...] = (Train(extra),) if extra else ()
+        if rows.d <= NARROW:  # passes are cheap here, and shares of the centres often far out
+            more = Thin(preset.sample_size(rows.n, k)), Search(preset), Train(2 + extra)
+        return Coreset(TWO_LEVEL_ROWS * k, light=True), TwoLevels(), *more, Label(sort=True)
     size = preset.sample_size(rows.n, k)
-    if _is_used_whole(rows, size):
-        settle = Seed(preset.trials, sort=True), Search(preset._replace(passes=0))
-        return (*settle, Converge()) if named else (Seed(), Converge())
     # Given centres are not searched from, so that cluster i descends from centre i.
-    start = (Sample(size), Seed(preset.trials), Search(preset)) if named else (Seed(),)
+    start: tuple[Step, ...] = (Seed(),)
+    if _is_used_whole(rows, size):
+        if named:
+            start = Seed(preset.trials, sort=True), Search(preset._replace(passes=0))
+        return (Evolve(preset), Converge()) if _evolves(request, rows) else (*start, Converge())
+    if named:
+        search = Seed(preset.trials), Search(preset)
+        start = (Thin(size), Evolve(preset)) if _evolves(request, rows) else (Thin(size), *search)
     # Wide rows get more: their excess comes from the sample's noise, not from a poor optimum.
     narrow, wide, most = TRAINING_ROWS
-    training = min(max(rows.n // 128, min(narrow + rows.d // 8, wide) * k), most * k)
-    train = Train(WIDE_ITERATIONS if rows.d >= WIDE else TRAINING_ITERATIONS)
-    return *start, Sample(training), train, Label(sort=named)
+    training = min(max(rows.n // 128, min(narrow + rows.d // 8, wide) * k, size), most * k)
+    train = Train((WIDE_ITERATIONS if rows.d >= WIDE else TRAINING_ITERATIONS) + extra)
+    return Coreset(training, light=True), *start, train, Label(sort=named)
+
+
+def _evolves(request: Request, rows: Traits) -> bool:
+    plain = request.init == "k-means++" and not (rows.sparse or rows.spherical)
+    return plain and 1 < request.k <= MOST_CLUSTERS and rows.d <= WIDE
 
 
 def _is_used_whole(rows: Traits, sample_size: int) -> bool:

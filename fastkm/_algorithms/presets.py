@@ -19,6 +19,9 @@ class Preset(NamedTuple):
     cycles: float  # that it may spend besides, which matters for small tables
     patience: int  # failures that end the search
     stop: StoppingRule  # between its moves
+    population: int  # of trials side by side, where there are few clusters
+    rounds: int  # of those, that may fail
+    evolving: float  # cycles that the rounds may take
     trials: int | None = None  # for each seed
     far_trials: int | None = None  # for each centre that a breath puts on a far row
     depth: float = DEPTH  # deeper gains more before the budget ends
@@ -43,8 +46,11 @@ PRESETS = {
         cycles=0,
         patience=1,
         stop=StoppingRule(max_iter=2, tol=1e-3, relaxation=1.8),
+        population=4,
+        rounds=0,
+        evolving=0,
         trials=3,
-        extending_gain=1,
+        extending_gain=0.02,
     ),
     "auto": Preset(
         share=1 / 4,
@@ -53,6 +59,9 @@ PRESETS = {
         cycles=2.4e6,
         patience=6,
         stop=StoppingRule(max_iter=5, tol=1e-4, relaxation=1.6),
+        population=12,
+        rounds=6,
+        evolving=1.6e7,
         depth=1 / 3,
     ),
     "best": Preset(
@@ -63,6 +72,9 @@ PRESETS = {
         patience=200,
         stop=StoppingRule(max_iter=10, tol=1e-5, relaxation=1.6),
         depth=1 / 3,
+        population=32,
+        rounds=100,
+        evolving=1e9,
         margin=math.inf,
         extending_gain=3e-4,
     ),

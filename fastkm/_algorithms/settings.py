@@ -13,3 +13,4 @@ class Settings(NamedTuple):
     algorithm: str
     random_state: Any
     verbose: bool
+    extra_iter: int = 0

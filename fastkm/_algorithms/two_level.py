@@ -11,21 +11,23 @@ from .._engine.local import LocalAssignment
 from .._runtime import parallel
 from .._runtime.random import RandomGenerator, generator
 from .._runtime.types import Array
-from .sampling import sample
+from .sampling import coreset
 from .seeding import kmeans_plusplus
 
 ROWS_PER_COARSE = 128  # that place the coarse centres
 ROWS_PER_SEED = 8
 STOP = StoppingRule(max_iter=4, tol=1e-3, relaxation=1.8)
+SPHERICAL_ITERATIONS = 6  # centres of length one take longer to leave their seeds
 
 
 def two_level(rows: Rows, k: int, max_iter: int, rng: RandomGenerator) -> tuple[Array, int]:
     """k centres, each trained only against those in its coarse cluster, and `n_iter`."""
     n_coarse = math.isqrt(k)
-    coarse = _cluster(sample(rows, ROWS_PER_COARSE * n_coarse, rng), n_coarse, rng)
+    coarse = _cluster(coreset(rows, ROWS_PER_COARSE * n_coarse, 1, rng), n_coarse, rng)
     center_coarse = np.repeat(np.arange(n_coarse), _allot(coarse, k))
     centers, labels = coarse.refresh_means()[center_coarse], np.zeros(rows.n, np.int32)
-    alone, stop = rows.on_one_thread(), STOP._replace(max_iter=min(STOP.max_iter, max_iter))
+    iterations = SPHERICAL_ITERATIONS if rows.spherical else STOP.max_iter
+    alone, stop = rows.on_one_thread(), STOP._replace(max_iter=min(iterations, max_iter))
 
     def train(members: Array, own: Array, seed: int | None) -> int:
         if len(members) and len(own) and (local := alone.subset(members)).total_weight > 0:
@@ -50,7 +52,7 @@ def two_level(rows: Rows, k: int, max_iter: int, rng: RandomGenerator) -> tuple[
 
 
 def _seeds(rows: Rows, k: int, rng: RandomGenerator) -> Array:
-    part = sample(rows, ROWS_PER_SEED * k, rng)
+    part = coreset(rows, ROWS_PER_SEED * k, 1, rng)
     return part.take(kmeans_plusplus(part, k, rng, trials=2))
 
 

@@ -70,6 +70,8 @@ class KMeans(Estimator):
     n_threads : int or None
         By default, the least of the CPUs allowed, a container's quota, ``OMP_NUM_THREADS`` and
         any limit set through threadpoolctl.
+    extra_iter : int
+        Further iterations that "fast" runs on its sample, with all centres at once.
 
     Attributes
     ----------
@@ -126,6 +128,7 @@ class KMeans(Estimator):
         algorithm: str = "auto",
         metric: str = "euclidean",
         n_threads: int | None = None,
+        extra_iter: int = 0,
     ) -> None:
         self.n_clusters = n_clusters
         self.init = init
@@ -138,6 +141,7 @@ class KMeans(Estimator):
         self.algorithm = algorithm
         self.metric = metric
         self.n_threads = n_threads
+        self.extra_iter = extra_iter
 
     @classmethod
     def from_centers(cls, centers: Any, **params: Any) -> Self:

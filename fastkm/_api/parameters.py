@@ -32,6 +32,7 @@ def settings_of(model: Any) -> Settings:
         _one_of("algorithm", model.algorithm, ALGORITHMS),
         checked_seed(model.random_state),
         bool(model.verbose) and (model.verbose == 1 or whole("verbose", model.verbose) > 0),
+        whole("extra_iter", model.extra_iter, least=0),
     )
 
 

@@ -14,6 +14,7 @@ GROUP_RATIO = 3  # of scoring a row to fetching it, above which groups beat boun
 
 
 scoring, exact = _kernels.active.scoring_cost, _kernels.active.exact_cost
+trial = _kernels.active.trial_cost
 
 
 def coding(d: int) -> float:

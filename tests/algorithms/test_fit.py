@@ -8,7 +8,7 @@ import reference
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 from fastkm import KMeans
-from fastkm._algorithms import fit, plan, presets
+from fastkm._algorithms import evolution, fit, plan, presets
 from fastkm._algorithms.sampling import coreset
 from fastkm._data import as_rows
 from fastkm._runtime.random import generator
@@ -25,7 +25,9 @@ PATHS = {  # algorithm, rows and K, such that part of the rows stands in for all
 @pytest.fixture(autouse=True)
 def shorter_best(monkeypatch):
     """The same recipe with less patience, which keeps these tests quick."""
-    monkeypatch.setitem(presets.PRESETS, "best", presets.PRESETS["best"]._replace(patience=8))
+    monkeypatch.setitem(
+        presets.PRESETS, "best", presets.PRESETS["best"]._replace(patience=8, rounds=8)
+    )
 
 
 @pytest.fixture(params=PATHS)
@@ -66,11 +68,12 @@ def grid_of_blobs(rng, side, rows_each, gap):
 
 def test_each_path_seeds_on_part_of_the_rows(path, monkeypatch):
     (kmeans, X), seen = path, []
-    name = "two_level" if kmeans().n_clusters >= MANY else "kmeans_plusplus"
-    real = getattr(fit, name)
-    monkeypatch.setattr(fit, name, lambda rows, *rest: seen.append(rows.n) or real(rows, *rest))
+    many = kmeans().n_clusters >= MANY
+    owner, name = (fit, "two_level") if many else (evolution, "_population")
+    real = getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda rows, *rest: seen.append(rows.n) or real(rows, *rest))
     kmeans().fit(X)
-    assert 0 < max(seen) < len(X)
+    assert 0 < seen[0] < len(X)
 
 
 @pytest.mark.parametrize(("dtype", "offset"), [("f8", 1e9), ("f4", 1e3), ("u1", 128)])

@@ -11,21 +11,30 @@ ON_WORKERS = LARGE._replace(place="workers")
 @pytest.mark.parametrize(
     ("request_", "rows", "expected"),
     [
-        (Request(8), SMALL, "Seed Search Converge"),
-        (Request(8), LARGE, "Coreset Seed Search Converge"),
+        (Request(8), SMALL, "Evolve Converge"),
+        (Request(8), LARGE, "Coreset Evolve Search Converge"),
+        (Request(8), Traits(9000, 2), "Evolve Search Converge"),
+        (Request(8, "best"), SMALL, "Evolve Search Converge"),
+        (Request(50), SMALL, "Seed Search Converge"),
+        (Request(50), LARGE, "Coreset Seed Search Converge"),
+        (Request(8), SMALL._replace(sparse=True), "Seed Search Converge"),
         (Request(100), THIN, "Coreset Seed Search Search Converge"),
         (Request(100), THIN._replace(place="disk"), "Coreset Seed Search Converge"),
-        (Request(8), SMALL._replace(deduplicated=True), "Seed Search Converge Label"),
+        (Request(8), SMALL._replace(deduplicated=True), "Evolve Converge Label"),
         (Request(8), Traits(10**6, 1), "Optimal1D Converge"),
-        (Request(8), Traits(10**8, 1), "Coreset Seed Search Converge"),
+        (Request(8), Traits(10**8, 1), "Coreset Evolve Search Converge"),
         (Request(8, init="array"), LARGE, "Seed Converge"),
         (Request(8, "best", "array"), SMALL, "Seed Search Converge"),
         (Request(8, "lloyd"), Traits(10**6, 1), "Seed Converge"),
         (Request(8, "lloyd"), ON_WORKERS, "Coreset Seed Converge"),
         (Request(8, "lloyd", "random"), ON_WORKERS, "Sample Seed Converge"),
-        (Request(8, "fast"), SMALL, "Seed Search Converge"),
-        (Request(8, "fast"), LARGE, "Sample Seed Search Sample Train Label"),
-        (Request(1000, "fast"), LARGE, "Sample TwoLevels Label"),
+        (Request(8, "fast"), SMALL, "Evolve Converge"),
+        (Request(8, "fast"), LARGE, "Coreset Thin Evolve Train Label"),
+        (Request(50, "fast"), LARGE, "Coreset Thin Seed Search Train Label"),
+        (Request(8, "fast", "array"), LARGE, "Coreset Seed Train Label"),
+        (Request(1000, "fast", extra_iter=5), LARGE, "Coreset TwoLevels Train Label"),
+        (Request(8, init="array"), LARGE._replace(deduplicated=True), "Seed Converge Label"),
+        (Request(1000, "fast"), LARGE, "Coreset TwoLevels Label"),
     ],
 )
 def test_the_steps_suit_the_request_and_the_rows(request_, rows, expected):
@@ -52,7 +61,9 @@ def test_a_coreset_is_bounded_by_k_however_many_the_rows():
     )
 
 
-def test_identical_rows_are_sought_only_in_memory_and_for_a_search():
+def test_identical_rows_are_sought_only_in_memory_and_for_many_passes():
     assert may_deduplicate(Request(8), LARGE)
+    assert may_deduplicate(Request(8, init="array"), LARGE)
+    assert not may_deduplicate(Request(8, init="array", is_long=False), LARGE)
     assert not may_deduplicate(Request(8, "lloyd"), LARGE)
     assert not may_deduplicate(Request(8), LARGE._replace(place="disk"))

@@ -219,7 +219,7 @@ def test_a_failed_call_changes_nothing(monkeypatch):
             with pytest.raises(ValueError, match=f"NaN in row {n}, column 0"):
                 model.partial_fit(np.vstack([X[:n], X[:1] * np.nan]))
         with monkeypatch.context() as patch:
-            patch.setattr(stream, "breathe", lambda *_: 1 / 0)
+            patch.setattr(stream, "search", lambda *_: 1 / 0)
             with pytest.raises(ZeroDivisionError):
                 model.partial_fit(X)
         assert pickle.dumps(model) == before

@@ -22,6 +22,11 @@ cpdef double exact_cost(double d) noexcept nogil:
     return 25 + 0.6 * d
 
 
+cpdef double trial_cost(double k, double d) noexcept nogil:
+    """One row in a pass of a trial clustering."""
+    return k * (d + 4) / 16 + 2
+
+
 cdef inline double width_of(const Matrix* x) noexcept nogil:
     """Dense columns that would cost as much as a typical row."""
     return x.d if x.starts == NULL else 4 * x.starts[x.n] // x.n + 1

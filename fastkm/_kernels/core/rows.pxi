@@ -144,6 +144,13 @@ cdef class Rows(Arena):
                 count += 1
         data.sparse_origin = Point(data.origin, columns, count)
 
+    @property
+    def origin(self):
+        """As one centre."""
+        origin = empty_table(1, self.data.x.d)
+        memcpy(address(origin), self.data.origin, self.data.x.d * sizeof(double))
+        return origin if self.data.x.kind == FLOAT64 else origin.astype(np.float32)
+
     def centers_at(self, indices):
         """Some rows as centres: dense, times their factors, and in the centres' type."""
         return self.copy_of(<Py_ssize_t*>address(indices), len(indices))

@@ -267,16 +267,22 @@ cdef class ClusterSums(Divisible):
         cdef Vector[double] point, beyond = broadcast(<double>(relaxation - 1))
         cdef double most = FLT_MAX if self.moved.kind == FLOAT32 else INFINITY
         cdef SumsView view = self.view
+        cdef bint spherical = self.rows.data.x.factors != NULL
         cdef Py_ssize_t j
         if is_empty(stats_of(&view, k)):
             return False
         for j from 0 <= j < self.d by DOUBLE_LANES:
-            point = mean_gap(&view, k, j, broadcast(<double>0))
-            if relaxation != 1:
-                point = point + beyond * (point - read_doubles(&self.given, k, j))
-                point = maximum(minimum(point, broadcast(<double>most)), broadcast(<double>-most))
+            store(mean + j, mean_gap(&view, k, j, broadcast(<double>0)))
+        if spherical and not normalize(mean, self.d):  # a mean is shorter than a centre
+            return False
+        if relaxation == 1:
+            return True
+        for j from 0 <= j < self.d by DOUBLE_LANES:
+            point = load(mean + j)
+            point = point + beyond * (point - read_doubles(&self.given, k, j))
+            point = maximum(minimum(point, broadcast(<double>most)), broadcast(<double>-most))
             store(mean + j, point)
-        return self.rows.data.x.factors == NULL or normalize(mean, self.d)
+        return not spherical or normalize(mean, self.d)
 
     def inertia(self, centers):
         """The weighted sum of squared distances from the rows to their clusters' centres."""

@@ -1,0 +1,227 @@
+# Trial clusterings of one small table, side by side: restarts, and swaps of one centre.
+#
+# Uses: core/memory, core/matrix, core/cost, core/rows, core/tasks, core/random, scan/tile,
+# Uses: scan/gather, methods/trial
+
+cdef enum:  # a population's steps
+    COPY_ROWS
+    LAY_OUT
+    PROPOSE
+    IMPROVE
+
+cdef enum:
+    RESTART = -1  # as a trial's parent
+
+
+@cython.final
+cdef class Population(Divisible):
+    cdef Lanes x
+    cdef Trial* trials
+    cdef double usual_weight
+    cdef float scale
+    cdef atomic[int32_t] largest_bits  # of any value: positive floats order as integers do
+    cdef Py_ssize_t count, floats  # in a trial
+    cdef Py_ssize_t* parents  # the rest are for the call in progress
+    cdef uint64_t seed
+    cdef Py_ssize_t passes
+    cdef float relaxation
+
+    def __init__(self, Rows rows, Py_ssize_t k, Py_ssize_t count):
+        cdef Lanes* x = &self.x
+        cdef Py_ssize_t i
+        self.rows, self.count = rows, count
+        x.n, x.d, x.k = rows.data.x.n, rows.data.x.d, k
+        x.size, x.width = round_up(x.n, BLOCK), round_up(x.d, FLOAT_LANES)
+        x.tiles = <float*>self.take(x.size * x.d * sizeof(float))
+        x.rows = <float*>self.take(x.size * x.width * sizeof(float))
+        x.weights = <float*>self.zeros(x.size * sizeof(float))
+        for i in range(x.n):
+            self.usual_weight += weight_of(&rows.data, i)
+        self.usual_weight /= x.n
+        self.share(COPY_ROWS, x.size, x.size * exact_cost(x.d))
+        self.scale = ldexp(1, min(137 - (self.largest_bits.load() >> 23), 120))  # to about 1,000
+        self.share(LAY_OUT, x.size, x.size * (x.d + 4))
+        self.floats = 2 * (k + 1) * x.width + 2 * x.size + round_up(2 * (k + 1), PADDING)
+        self.trials = <Trial*>self.take(count * sizeof(Trial))
+        self.parents = <Py_ssize_t*>self.take(count * sizeof(Py_ssize_t))
+        cdef float* memory = <float*>self.take(count * round_up(self.floats, PADDING) * 4)
+        for i in range(count):
+            self.trials[i].centers, self.trials[i].sums = memory, memory + (k + 1) * x.width
+            self.trials[i].labels = memory + 2 * (k + 1) * x.width
+            self.trials[i].squares = self.trials[i].labels + x.size
+            self.trials[i].weights = <double*>(self.trials[i].squares + x.size)
+            memory += round_up(self.floats, PADDING)
+
+    def advance(self, parents, uint64_t seed, Py_ssize_t passes, float relaxation):
+        """Give every trial so many passes, and return their inertias.
+
+        A trial first becomes a swap away from its parent, unless it is its own, or that is -1 and
+        it starts afresh. A parent must be its own.
+        """
+        cdef Py_ssize_t i
+        cdef double cycles = self.count * self.x.n * trial_cost(self.x.k, self.x.d)
+        for i in range(self.count):
+            self.parents[i] = parents[i]
+        self.seed, self.passes, self.relaxation = seed, passes, relaxation
+        self.share(PROPOSE, self.count, cycles / 2, 1)
+        self.share(IMPROVE, self.count, cycles * (passes + 4), 1)
+        cdef double unit = self.usual_weight / self.scale / self.scale
+        return [self.trials[i].inertia * unit for i in range(self.count)]
+
+    def centers(self, Py_ssize_t trial):
+        """In float64."""
+        centers = empty_table(self.x.k, self.x.d)
+        cdef double* out = <double*>address(centers)
+        cdef const float* values = self.trials[trial].centers
+        cdef const double* origin = self.rows.data.origin
+        cdef double unit = 1.0 / <double>self.scale
+        cdef Py_ssize_t k, j
+        for k in range(self.x.k):
+            for j in range(self.x.d):
+                out[k * self.x.d + j] = origin[j] + values[k * self.x.width + j] * unit
+        return centers
+
+    def start_from(self, Py_ssize_t number, centers):
+        cdef Matrix c = matrix_of(centers)
+        cdef Trial* trial = self.trials + number
+        cdef Py_ssize_t k, j
+        self.clear(trial)
+        for k in range(self.x.k):
+            centre_row(&c, k, &self.rows.data, trial.centers + k * self.x.width)
+        for j in range(self.x.k * self.x.width):
+            trial.centers[j] *= self.scale
+
+    def is_resolved(self, Py_ssize_t number, double share):
+        """Whether a trial's inertia is over a `share` of the squares. Rounding adds some 1e-15."""
+        cdef const Trial* trial = self.trials + number
+        cdef const float* origin = trial.centers + self.x.k * self.x.width  # the spare centre
+        cdef double spread = 1e-9 * self.x.n
+        cdef Py_ssize_t k
+        for k in range(self.x.k):
+            square = gap_between(&self.x, trial.centers + k * self.x.width, origin)
+            spread += trial.weights[k] * square
+        return share * spread < trial.inertia < INFINITY
+
+    cdef int work(
+        self, int step, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
+    ) except -1 nogil:
+        cdef Py_ssize_t i
+        if step == COPY_ROWS:
+            self.copy_rows(start, stop)
+        elif step == LAY_OUT:
+            self.lay_out(start, stop)
+        for i in range(start, stop if step >= PROPOSE else 0):
+            if step == IMPROVE:
+                improve(&self.x, self.trials + i, self.passes, self.relaxation)
+            elif self.parents[i] == RESTART:
+                self.restart(self.trials + i, random_bits(self.seed, i))
+            elif self.parents[i] != i:
+                self.swap(self.trials + i, self.trials + self.parents[i], random_bits(self.seed, i))
+        return 0
+
+    cdef void copy_rows(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        cdef const Data* data = &self.rows.data
+        cdef const Lanes* x = &self.x
+        cdef int32_t most = 0, seen = self.largest_bits.load()
+        cdef Py_ssize_t i
+        for i in range(start, stop):
+            centre_row(&data.x, min(i, x.n - 1), data, x.rows + i * x.width)
+            x.weights[i] = weight_of(data, i) / self.usual_weight if i < x.n else 0
+        for i in range(start * x.width, stop * x.width):
+            most = max(most, (<int32_t*>x.rows)[i] & 0x7FFFFFFF)
+        while seen < most and not self.largest_bits.compare_exchange_weak(seen, most):
+            pass
+
+    cdef void lay_out(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        cdef Lanes x = self.x
+        cdef Vector[float] block[FLOAT_LANES]
+        cdef Py_ssize_t i, j, r
+        for i from start <= i < stop by FLOAT_LANES:
+            for j from 0 <= j < x.d by FLOAT_LANES:
+                for r in range(<Py_ssize_t>FLOAT_LANES):
+                    block[r] = load(x.rows + (i + r) * x.width + j) * broadcast(self.scale)
+                    store(x.rows + (i + r) * x.width + j, block[r])
+                store_columns(block, x.tiles + (i - i % TILE) * x.d + j * TILE + i % TILE, x.d - j)
+
+    cdef void clear(self, Trial* trial) noexcept nogil:
+        cdef Py_ssize_t i
+        memset(trial.centers, 0, 2 * (self.x.k + 1) * self.x.width * sizeof(float))
+        memset(trial.weights, 0, (self.x.k + 1) * sizeof(double))
+        trial.inertia, trial.is_optimal = INFINITY, False
+        for i in range(self.x.size):
+            trial.labels[i], trial.squares[i] = self.x.k, 1e15
+
+    cdef void restart(self, Trial* trial, uint64_t seed) noexcept nogil:
+        """Plain k-means++."""
+        cdef const Lanes* x = &self.x
+        cdef Py_ssize_t k
+        self.clear(trial)
+        for k in range(x.k):
+            self.place(trial, k, draw_far_row(x, trial, False, uniform(seed, k)), k + 1 < x.k)
+
+    cdef void swap(self, Trial* trial, const Trial* parent, uint64_t seed) noexcept nogil:
+        """Move a centre that is little missed onto a far row, and at times a second one."""
+        cdef const Lanes* x = &self.x
+        cdef Py_ssize_t turn, k, other, swaps = 1 + (uniform(seed, 0) < 0.25) + x.k // 12
+        memcpy(trial.centers, parent.centers, self.floats * sizeof(float))
+        for turn in range(swaps):
+            seed = random_bits(seed, 1)
+            k = random_bits(seed, 2) % x.k
+            for other in range(x.k // 4):
+                other = random_bits(seed, 5 + other) % x.k
+                k = other if merging_cost(x, trial, other) < merging_cost(x, trial, k) else k
+            other = draw_far_row(x, trial, uniform(seed, 3) < 0.4, uniform(seed, 4))
+            self.place(trial, k, other, turn + 1 < swaps)
+
+    cdef void place(self, Trial* trial, Py_ssize_t k, Py_ssize_t row, bint more) noexcept nogil:
+        """Put centre k on a row. If `more` will follow, lower the squares that they draw by."""
+        cdef const Lanes* x = &self.x
+        cdef Vector[float] sums[TILE_VECTORS]
+        cdef float* squares
+        cdef Py_ssize_t first, v
+        memcpy(trial.centers + k * x.width, x.rows + row * x.width, x.width * sizeof(float))
+        trial.inertia, trial.is_optimal = INFINITY, False
+        for first from 0 <= first < x.n * more by TILE:
+            measure_tile(x, first, trial.centers + k * x.width, 1, sums)
+            for v in range(<Py_ssize_t>TILE_VECTORS):
+                squares = trial.squares + first + v * FLOAT_LANES
+                store(squares, minimum(sums[v], load(squares)))
+
+
+cdef double merging_cost(const Lanes* x, const Trial* trial, Py_ssize_t k) noexcept nogil:
+    """The least that joining cluster k to another would add to the inertia (Ward)."""
+    cdef double least = INFINITY, share
+    cdef Py_ssize_t other
+    for other in range(x.k):
+        if other != k:
+            share = trial.weights[other] / (trial.weights[other] + trial.weights[k] + 1e-9)
+            share *= gap_between(x, trial.centers + k * x.width, trial.centers + other * x.width)
+            least = min(least, share)
+    return least * trial.weights[k]
+
+
+cdef inline Vector[float] odds_at(
+    const Lanes* x, const Trial* trial, Py_ssize_t i, bint steeply
+) noexcept nogil:
+    cdef Vector[float] odds = load(<float*>trial.squares + i) * load(<float*>x.weights + i)
+    return odds * load(<float*>trial.squares + i) if steeply else odds
+
+
+cdef Py_ssize_t draw_far_row(
+    const Lanes* x, const Trial* trial, bint steeply, double chance
+) noexcept nogil:
+    """By weight times D² or, to reach single outlying rows, `steeply` by its square."""
+    cdef Vector[float] sums = broadcast(<float>0)
+    cdef float odds[FLOAT_LANES]
+    cdef Py_ssize_t i, lane = 0
+    for i from 0 <= i < x.n by FLOAT_LANES:
+        sums = sums + odds_at(x, trial, i, steeply)
+    cdef double left = chance * total(sums)
+    store(<float*>odds, sums)
+    while lane < min(<Py_ssize_t>FLOAT_LANES, x.n) - 1 and left >= odds[lane]:
+        left, lane = left - odds[lane], lane + 1
+    for i from lane <= i < x.n by FLOAT_LANES:
+        left -= x.weights[i] * trial.squares[i] * (trial.squares[i] if steeply else 1)
+        if left < 0:
+            return i
+    return lane

@@ -1,0 +1,182 @@
+# One trial clustering of a small table, in float32 and without bounds.
+#
+# The table lies ready in vector lanes, so a full pass costs less than keeping bounds would.
+# A trial only proposes centres: the exact loop has the last word.
+#
+# Uses: scan/tile
+
+cdef enum:
+    TRIAL_GROUP = 4  # centres measured at once
+
+cdef struct Lanes:  # rows less the origin, scaled to fit float32; those past n weigh nothing
+    Py_ssize_t n, d, k, width, size
+    float* tiles  # [tile][column][row]
+    float* rows  # [row][column], padded to `width`
+    float* weights
+
+cdef struct Trial:
+    float* centers  # [cluster][column], padded as rows are
+    float* sums
+    double* weights
+    float* labels
+    float* squares
+    double inertia
+    bint is_optimal  # no row gains by moving
+
+
+cdef inline void measure_tile(
+    const Lanes* x, Py_ssize_t first, const float* centers, Py_ssize_t count, Vector[float]* sums
+) noexcept nogil:
+    """Squared distances from a tile's rows to `count` centres, as [centre][vector]."""
+    cdef Vector[float] values[TILE_VECTORS]
+    cdef Vector[float] gap, center
+    cdef const float* columns = x.tiles + first * x.d
+    cdef Py_ssize_t a, v, j
+    for a in range(count * TILE_VECTORS):
+        sums[a] = broadcast(<float>0)
+    for j in range(x.d):
+        for v in range(<Py_ssize_t>TILE_VECTORS):
+            values[v] = load(<float*>columns + j * TILE + v * FLOAT_LANES)
+        for a in range(count):
+            center = broadcast(<float>centers[a * x.width + j])
+            for v in range(<Py_ssize_t>TILE_VECTORS):
+                gap = values[v] - center
+                sums[a * TILE_VECTORS + v] = multiply_add(gap, gap, sums[a * TILE_VECTORS + v])
+
+
+cdef inline void rank_group(
+    const Lanes* x, const Trial* trial, Py_ssize_t first, Py_ssize_t k, Py_ssize_t count,
+    bint singly, Vector[float]* best, Vector[float]* where,
+) noexcept nogil:
+    """With `singly`, by what a row adds to a cluster whose mean follows it (Hartigan)."""
+    cdef Vector[float] sums[TRIAL_GROUP * TILE_VECTORS]
+    cdef Vector[float] cost, lowest, number, weight, change, gap
+    cdef Py_ssize_t a, v
+    measure_tile(x, first, trial.centers + k * x.width, count, sums)
+    for a in range(count):
+        number = broadcast(<float>(k + a))
+        for v in range(<Py_ssize_t>TILE_VECTORS):
+            cost = sums[a * TILE_VECTORS + v]
+            if singly:
+                weight = broadcast(<float>trial.weights[k + a])
+                change = load(<float*>x.weights + first + v * FLOAT_LANES)
+                gap = load(<float*>trial.labels + first + v * FLOAT_LANES) - number
+                change = if_less(gap * gap, broadcast(<float>1), weight - change, weight + change)
+                cost = cost * weight / maximum(change, broadcast(<float>1e-9))
+            lowest = minimum(cost, best[v])
+            where[v], best[v] = if_fallen(lowest, best[v], number, where[v]), lowest
+
+
+cdef inline Py_ssize_t trial_pass(Lanes x, Trial* trial, bint singly) noexcept nogil:
+    """Move each row to its nearest centre, or `singly` where that pays; return how many moved."""
+    cdef Vector[float] best[TILE_VECTORS]
+    cdef Vector[float] where[TILE_VECTORS]
+    cdef Vector[float] before, inertia = broadcast(<float>0)
+    cdef float found[TILE]
+    cdef Py_ssize_t first, k, v, r, moved = 0
+    cdef uint64_t changed
+    for first from 0 <= first < x.n by TILE:
+        for v in range(<Py_ssize_t>TILE_VECTORS):
+            best[v], where[v] = broadcast(<float>INFINITY), broadcast(<float>0)
+        k, changed = 0, 0
+        while k + TRIAL_GROUP <= x.k:
+            rank_group(&x, trial, first, k, TRIAL_GROUP, singly, best, where)
+            k += TRIAL_GROUP
+        if x.k - k == 3:  # constant sizes, so that each is compiled on its own
+            rank_group(&x, trial, first, k, 3, singly, best, where)
+        elif x.k - k == 2:
+            rank_group(&x, trial, first, k, 2, singly, best, where)
+        elif x.k - k == 1:
+            rank_group(&x, trial, first, k, 1, singly, best, where)
+        for v in range(<Py_ssize_t>TILE_VECTORS):
+            r, before = v * FLOAT_LANES, load(trial.labels + first + v * FLOAT_LANES)
+            changed |= (less_bits(before, where[v]) | less_bits(where[v], before)) << r
+            store(<float*>found + r, where[v])
+            if not singly:
+                store(trial.squares + first + r, best[v])
+                inertia = multiply_add(best[v], load(x.weights + first + r), inertia)
+        while changed:
+            r = lowest_bit(changed)
+            changed &= changed - 1
+            if singly:
+                moved += move_if_gaining(&x, trial, first + r, <Py_ssize_t>found[r])
+            else:
+                move_row(&x, trial, first + r, <Py_ssize_t>found[r])
+                moved += 1
+    if not singly:
+        trial.inertia = total(inertia)
+    return moved
+
+
+cdef inline void move_row(const Lanes* x, Trial* trial, Py_ssize_t i, Py_ssize_t to) noexcept nogil:
+    """Rows of no cluster come from a spare one, number k."""
+    cdef Py_ssize_t own = <Py_ssize_t>trial.labels[i], j
+    cdef float* source = trial.sums + own * x.width
+    cdef float* target = trial.sums + to * x.width
+    cdef Vector[float] value, weight = broadcast(<float>x.weights[i])
+    for j from 0 <= j < x.d by FLOAT_LANES:
+        value = load(<float*>x.rows + i * x.width + j) * weight
+        store(target + j, load(target + j) + value)
+        if own < x.k:
+            store(source + j, load(source + j) - value)
+    trial.weights[own] -= x.weights[i]
+    trial.weights[to] += x.weights[i]
+    trial.labels[i] = to
+
+
+cdef bint move_if_gaining(const Lanes* x, Trial* trial, Py_ssize_t i, Py_ssize_t to) noexcept nogil:
+    cdef Py_ssize_t own = <Py_ssize_t>trial.labels[i]
+    cdef double w = x.weights[i], rest = trial.weights[own] - w
+    cdef const float* row = x.rows + i * x.width
+    if not (w > 0 and rest > 1e-4 * w):
+        return False
+    cdef double gain = gap_between(x, row, trial.centers + own * x.width)
+    cdef double cost = gap_between(x, row, trial.centers + to * x.width)
+    cost *= trial.weights[to] / (trial.weights[to] + w)
+    if not 1.0001 * cost < gain * trial.weights[own] / rest:
+        return False
+    move_row(x, trial, i, to)
+    move_center(x, trial, own, 1)
+    move_center(x, trial, to, 1)
+    return True
+
+
+cdef inline float gap_between(const Lanes* x, const float* a, const float* b) noexcept nogil:
+    cdef Vector[float] gap, squares = broadcast(<float>0)
+    cdef Py_ssize_t j
+    for j from 0 <= j < x.d by FLOAT_LANES:
+        gap = load(<float*>a + j) - load(<float*>b + j)
+        squares = multiply_add(gap, gap, squares)
+    return total(squares)
+
+
+cdef inline void move_center(const Lanes* x, Trial* trial, Py_ssize_t k, float step) noexcept nogil:
+    """Go `step` times the way to the mean. An empty cluster's centre stays."""
+    cdef float* center = trial.centers + k * x.width
+    cdef Py_ssize_t j
+    if not trial.weights[k] > 1e-9:
+        return
+    cdef Vector[float] per_weight = broadcast(<float>(step / trial.weights[k]))
+    cdef Vector[float] kept = broadcast(<float>(1 - step))
+    for j from 0 <= j < x.d by FLOAT_LANES:
+        store(
+            center + j,
+            multiply_add(load(trial.sums + k * x.width + j), per_weight, load(center + j) * kept),
+        )
+
+
+cdef void improve(const Lanes* x, Trial* trial, Py_ssize_t passes, float relaxation) noexcept nogil:
+    """Take so many passes, unless the trial comes to where no row gains by moving."""
+    cdef Py_ssize_t k, moved = 1
+    cdef bint overshoots
+    if trial.inertia == INFINITY:
+        trial_pass(x[0], trial, False)
+    while passes > 0 and not trial.is_optimal:
+        passes -= 1
+        overshoots = passes > 0 and moved > x.k
+        for k in range(x.k):
+            move_center(x, trial, k, relaxation if overshoots else 1)
+        moved = trial_pass(x[0], trial, False)
+        if not (moved or overshoots):
+            moved = trial_pass(x[0], trial, True)
+            trial.is_optimal = not moved
