@@ -81,7 +81,7 @@ def real_tables() -> Iterable[tuple[str, Problem]]:
     for name in ("iris", "wine", "breast_cancer", "digits"):
         X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
         yield name, (X, len(set(y)))
-        if name != "digits":  # whose columns share a spherical
+        if name != "digits":  # whose columns share a unit
             yield f"{name}, standardised", (X / X.std(axis=0), len(set(y)))
 
 

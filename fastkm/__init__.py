@@ -1,7 +1,9 @@
 """Fast, exact k-means for the CPU."""
 
-from ._api.functions import k_means, kmeans_plusplus
+from ._api.functions import k_means, kmeans_plusplus, silhouette_samples
+from ._api.index import CenterIndex
 from ._api.kmeans import KMeans
+from ._api.many import ManyKMeans, fit_many
 from ._api.sweep import sweep
 from ._api.sweep_result import SweepResult
 from ._kernels import kernel_build
@@ -10,13 +12,17 @@ from ._runtime.errors import ConvergenceWarning, NotFittedError
 
 __version__ = "0.2.0"
 __all__ = [
+    "CenterIndex",
     "ConvergenceWarning",
     "KMeans",
+    "ManyKMeans",
     "NotFittedError",
     "Summary",
     "SweepResult",
+    "fit_many",
     "k_means",
     "kernel_build",
     "kmeans_plusplus",
+    "silhouette_samples",
     "sweep",
 ]

@@ -21,7 +21,7 @@ LAYERS = [
     "_api",
 ]
 KERNELS = PACKAGE / "_kernels"
-KERNEL_LAYERS = ["core", "scan", "state", "methods"]
+KERNEL_LAYERS = ["core", "scan", "serve", "state", "methods"]
 
 
 def module_name(path):

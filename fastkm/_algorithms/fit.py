@@ -203,8 +203,10 @@ class Start:
         self.outcome = self.solution.outcome
 
     def label(self, step: plan.Label) -> None:
+        earlier = self.solution.history[:-1] if hasattr(self, "solution") else []
         self._finish(self.table, step.sort, self.settings.stop._replace(max_iter=0))
-        self.solution = self.solution._replace(outcome=self.outcome)
+        history = earlier + self.solution.history
+        self.solution = self.solution._replace(outcome=self.outcome, history=history)
 
     STEPS: ClassVar[dict[type, Callable[[Start, Any], None]]] = {
         plan.Sample: sample,
@@ -235,7 +237,7 @@ class Start:
         if assignment is None:
             centers = in_order(self.centers) if sort else self.centers
             assignment = assign(rows, centers, reused=stop.max_iter > 0)
-        stop = stop.shown(self.progress, "converging")
+        stop, assignment.history = stop.shown(self.progress, "converging"), []
         renumber = isinstance(self.settings.init, str)
         self.solution = finish(assignment, lloyd(assignment, stop), stop, renumber)
         self.centers = self.solution.centers

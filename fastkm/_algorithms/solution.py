@@ -19,6 +19,7 @@ class Solution(NamedTuple):
     inertia: float
     n_empty: int
     outcome: Outcome
+    history: list[float]  # of J, ending with the last
 
 
 def finish(
@@ -35,7 +36,8 @@ def finish(
     if assignment.rows.spherical:  # rows pull a centre by the length of their sum
         weights = np.sqrt(weights) * np.sqrt(np.maximum(weights - sums.cluster_errors, 0))
     centers, labels = assignment.centers, assignment.labels
-    return Solution(centers, labels, sums.sizes, weights, inertia, sums.n_empty, outcome)
+    history = [*(assignment.history or [])[:-1], inertia / (sums.weight or 1)]
+    return Solution(centers, labels, sums.sizes, weights, inertia, sums.n_empty, outcome, history)
 
 
 def _number_in_order(assignment: Assignment, outcome: Outcome, stop: StoppingRule) -> Outcome:

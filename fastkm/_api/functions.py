@@ -8,6 +8,7 @@ from .._algorithms import seeding
 from .._data import as_rows, refuse_dask
 from .._runtime.random import generator
 from .._runtime.types import Array
+from .._selection.silhouette import silhouettes
 from .kmeans import KMeans
 from .parameters import checked_seed, thread_count, whole
 
@@ -107,3 +108,52 @@ def kmeans_plusplus(
         if len(np.unique(indices)) < k:
             rows.check_spread(0)
         return rows.take(indices), indices
+
+
+def silhouette_samples(X: Any, labels: Any, *, n_threads: int | None = None) -> Array:
+    """Return how much nearer each row is to its own cluster than to the next, from -1 to 1.
+
+    With a its mean distance to the other rows of its cluster, and b the least mean distance to the
+    rows of another, that is (b - a) / max(a, b). It is zero for a row that is alone. Time grows
+    with the square of the rows, and memory with the rows.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or data frame of shape (n_samples, n_features)
+        The rows. Distances are Euclidean.
+    labels : array of shape (n_samples,)
+        Each row's cluster, by number or by name.
+    n_threads : int or None
+        As for `KMeans`.
+
+    Returns
+    -------
+    array of shape (n_samples,)
+        The silhouette widths.
+
+    Examples
+    --------
+    >>> silhouette_samples([[0], [2], [10]], ["low", "low", "high"]).tolist()
+    [0.8, 0.75, 0.0]
+    """
+    refuse_dask(X, "silhouette_samples", "pass a computed sample of it")
+    with as_rows(X, None, thread_count(n_threads)) as rows:
+        numbers, weights = _numbered(labels, rows.n), np.ones(rows.n)
+        rows.check_spread(0)
+        return silhouettes(rows.narrowed(), numbers, weights, weights)
+
+
+def _numbered(labels: Any, n: int) -> Array:
+    masked, labels = np.ma.is_masked(labels), np.asarray(labels)
+    if labels.shape != (n,):
+        raise ValueError(f"labels has shape {labels.shape}, but X has {n} rows.")
+    try:
+        names, numbers = np.unique(labels, return_inverse=True)
+        is_missing = masked or (names != names).any()
+    except TypeError:
+        raise TypeError("labels must be all numbers or all text, with none missing.") from None
+    if is_missing:
+        raise ValueError("labels has a missing value: drop those rows, or give them a label.")
+    if not 1 < len(names) < n:
+        raise ValueError(f"labels names {len(names)} clusters, and must name from 2 to {n - 1}.")
+    return numbers

@@ -2,7 +2,8 @@
 
 import os
 import threading
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any, Self
 from weakref import WeakKeyDictionary
 
@@ -13,13 +14,14 @@ from .. import _kernels
 from .._algorithms.fit import fit
 from .._algorithms.settings import Settings
 from .._algorithms.solution import Solution
-from .._data import Rows, Source, as_rows, as_source, refuse_dask
+from .._data import METRICS, Rows, Source, as_rows, as_source, is_dask, refuse_dask
 from .._data.frames import check_init_names, column_names, row_index
 from .._data.validate import as_centers, as_dense, check_spread
 from .._engine import dispatch
 from .._engine.packing import admit
 from .._report.plot import draw_clusters
 from .._report.summary import Summary, summarize
+from .._runtime import parallel
 from .._runtime.errors import ConvergenceWarning, not_fitted, warn
 from .._runtime.public import public
 from .._runtime.types import Array
@@ -90,6 +92,9 @@ class KMeans(Estimator):
         Iterations over all rows in the start that was kept.
     converged_ : bool
         Whether the stopping rule was met.
+    history_ : array
+        J after each iteration over all rows, in the start that was kept. It ends with
+        `distortion_`, which is its only value where no such iteration ran.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : array of shape (n_features,)
@@ -111,6 +116,7 @@ class KMeans(Estimator):
     cluster_sizes_: Array
     n_iter_: int
     converged_: bool
+    history_: Array
     n_features_in_: int
     feature_names_in_: Array
 
@@ -195,14 +201,21 @@ class KMeans(Estimator):
         >>> KMeans(2).fit([[0], [2], [9]], sample_weight=[3, 1, 1]).cluster_centers_.tolist()
         [[0.5], [9.0]]
         """
-        settings = settings_of(self)
+        with (
+            self._solved(X, sample_weight, settings_of(self)) as (solution, rows),
+            _locks.get(self) or nullcontext(),
+        ):
+            self._adopt(solution, rows, X)
+        return self
+
+    @contextmanager
+    def _solved(
+        self, X: Any, sample_weight: Any, settings: Settings
+    ) -> Iterator[tuple[Solution, Source]]:
         check_init_names(self.init, X)
         with as_source(X, sample_weight, thread_count(self.n_threads), self.metric) as rows:
             rows.require(settings.k)
-            solution = fit(rows, settings)
-            with _locks.get(self) or nullcontext():
-                self._adopt(solution, rows, X)
-        return self
+            yield fit(rows, settings), rows
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from one more chunk of a stream.
@@ -328,8 +341,9 @@ class KMeans(Estimator):
         [1, 0]
         """
         own = self.__dict__
-        if own["metric"] == "euclidean" and "feature_names_in_" not in own:
-            labels = _kernels.active.label_small(X, own.get("cluster_centers_"))
+        if own["metric"] in METRICS and "feature_names_in_" not in own:
+            centers, spherical = own.get("cluster_centers_"), own["metric"] == "cosine"
+            labels = _kernels.active.label_small(X, centers, spherical, self._hire)
             if labels is not None:
                 return labels
         rows, centers = self._against(X)
@@ -387,13 +401,17 @@ class KMeans(Estimator):
         with rows:
             return -dispatch.inertia(rows, centers)
 
-    def summary(self, X: Any) -> Summary:
-        """Describe each cluster.
+    def summary(self, X: Any, *, sample_weight: Any = None, feature_names: Any = None) -> Summary:
+        """Describe each cluster, and what sets it apart.
 
         Parameters
         ----------
         X : array, sparse matrix or data frame with n_samples rows
             Any table with the training rows, so a fit on scaled data reads in original units.
+        sample_weight : array of shape (n_samples,) or None
+            How much each row counts in shares and means.
+        feature_names : sequence of str or None
+            Names for an array's columns, such as the terms of sparse text.
 
         Returns
         -------
@@ -406,7 +424,7 @@ class KMeans(Estimator):
         >>> KMeans(2).fit(X).summary(X).maxima.tolist()
         [[2.0], [9.0]]
         """
-        return summarize(self, X, thread_count(self.n_threads))
+        return summarize(self, X, sample_weight, feature_names, thread_count(self.n_threads))
 
     def plot(self, X: Any, ax: Axes | None = None) -> Axes:
         """Draw the rows by cluster, with the centres; on principal axes above two columns.
@@ -431,6 +449,9 @@ class KMeans(Estimator):
         """
         return draw_clusters(*self._against(X), X, ax)
 
+    def _hire(self) -> int:
+        return parallel.hire(thread_count(self.n_threads))
+
     def _against(self, X: Any, sample_weight: Any = None) -> tuple[Source, Array]:
         """Rows and centres, checked against each other, in the columns that either uses."""
         if not hasattr(self, "cluster_centers_"):
@@ -440,7 +461,8 @@ class KMeans(Estimator):
             centers = self._centers_for(given)
             rows = given.narrowed(centers)
             return rows, admit(
-                rows, as_centers(centers, "cluster_centers_", None, rows.narrow(centers))
+                rows,
+                as_centers(centers, "cluster_centers_", None, rows.narrow(centers), is_dask(X)),
             )
 
     def _centers_for(self, rows: Source) -> Array:
@@ -470,15 +492,17 @@ class KMeans(Estimator):
 
     def _become(self, solution: Solution, rows: Source, **optional: Any) -> None:
         """Change all attributes in one step, so that a failure leaves the estimator as it was."""
+        distortion = solution.inertia / (rows.total_weight or 1)
         own = dict(
             self.__dict__,
             cluster_centers_=solution.centers,
             labels_=solution.labels,
             inertia_=solution.inertia,
-            distortion_=solution.inertia / (rows.total_weight or 1),
+            distortion_=distortion,
             cluster_sizes_=solution.sizes,
             n_iter_=solution.outcome.n_iter,
             converged_=solution.outcome.converged,
+            history_=np.array([*solution.history[:-1], distortion]),
             n_features_in_=rows.n_features,
             _cluster_weights=solution.weights,
         )

@@ -270,6 +270,7 @@ class Estimator:
             sizes, distortion = attributes["cluster_sizes_"], attributes["distortion_"]
             each = attributes["inertia_"] / distortion / sizes.sum() if distortion else 1.0
             attributes["_cluster_weights"] = sizes * each
+            attributes["history_"] = np.array([distortion])
         parameters = inspect.signature(type(self)).parameters.values()
         defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
         vars(self).update(defaults | attributes)  # for parameters that are newer than the pickle

@@ -1,6 +1,7 @@
 """Fit many K at once, and choose among them."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import chain
 from numbers import Real
 from typing import Any
@@ -18,6 +19,7 @@ from .._selection import criteria, label_store
 from .._selection import curve as _curve
 from .._selection import verdict as _verdict
 from .._selection.dip_rows import DipRows
+from .._selection.stability import stability
 from .kmeans import KMeans
 from .parameters import MOST_CLUSTERS, settings_of, thread_count, whole
 from .sweep_result import SweepResult, completed
@@ -112,7 +114,9 @@ def sweep(
                 ),
                 rng,
             )
-    return SweepResult(models, labels, rows.columns, name, verdict)
+        kept = sample.subset(np.arange(sample.n))  # a copy, since the sample may be X itself
+    resample = partial(stability, kept, wanted, rng.seed())
+    return SweepResult(models, labels, rows.columns, name, verdict, resample)
 
 
 def _sample(rows: Source, largest_k: int, rng: RandomGenerator) -> Rows:
@@ -124,8 +128,6 @@ def _sample(rows: Source, largest_k: int, rng: RandomGenerator) -> Rows:
 def _elbow(
     rows: Source, sample: Rows, curve: _curve.Curve, ks: list[int], rng: RandomGenerator
 ) -> _verdict.Verdict:
-    if len(ks) < _verdict.FEWEST_KS:
-        return _verdict.too_few(ks)
     known = {k: point.centers for k, point in curve.items()}
 
     def centers(k: int) -> Array:

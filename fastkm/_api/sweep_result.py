@@ -1,6 +1,6 @@
 """What a sweep returns."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -35,12 +35,14 @@ class SweepResult:
     ----------
     best_k : int or None
         The chosen K, one of `ks`; None where there is none to choose.
+    suggested_k : int
+        Always one of `ks`: `best_k` where there is one, and otherwise the most defensible.
     verdict : {"found", "no structure", "range too short"}
         Why.
     is_clear : bool
         Whether the verdict has a wide margin.
     runners_up : tuple of int
-        Up to three other K worth a look, best first.
+        Up to three other K that stand on their own, best first.
     explanation : str
         The verdict in a sentence.
     criterion : str
@@ -48,6 +50,9 @@ class SweepResult:
     ks, distortions, scores : arrays
         Each K in rising order, its distortion J, and its score or NaN. The elbow's score is the
         sharpness of the bend.
+    stability : array
+        For each K, how well clusterings of resampled rows agree, from 0 to 1. It is computed on
+        first use or on pickling, and until then the result holds a sample of the rows.
 
     Examples
     --------
@@ -63,6 +68,7 @@ class SweepResult:
         columns: Array | None,
         criterion: str,
         verdict: Verdict,
+        stability: Callable[[], Array],
     ) -> None:
         # Labels and unused columns take memory only in the models that are looked up.
         self._models, self._labels, self._columns = models, labels, columns
@@ -72,10 +78,19 @@ class SweepResult:
         self.distortions = np.array([model.distortion_ for model in models.values()])
         self.scores = verdict.scores
         self.best_k = verdict.best_k
+        self.suggested_k = verdict.suggested_k
+        self._stability: Array | Callable[[], Array] = stability
         self.verdict = verdict.outcome
         self.is_clear = verdict.is_clear
         self.runners_up = verdict.runners_up
         self.explanation = verdict.sentence
+
+    @property
+    def stability(self) -> Array:
+        """For each K, how well clusterings of resampled rows agree, from 0 to 1."""
+        if callable(known := self._stability):
+            known = self._stability = known()
+        return known
 
     def __getitem__(self, k: int) -> KMeans:
         if k in self._completed:
@@ -96,7 +111,7 @@ class SweepResult:
         return len(self._models)
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw distortion against K with the chosen K marked, and return the Axes.
+        """Draw distortion and the criterion against K, mark the chosen K, and return the Axes.
 
         Parameters
         ----------
@@ -117,16 +132,20 @@ class SweepResult:
         return self._table().html()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"format": PICKLE_FORMAT, "attributes": vars(self)}
+        return {"format": PICKLE_FORMAT, "attributes": vars(self) | {"_stability": self.stability}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if stored_format(state) == 1:
-            state = {"attributes": {**state, "_labels": [], "_columns": None, "_completed": {}}}
+            sharpest = state["ks"][np.nan_to_num(state["scores"], nan=-np.inf).argmax()]
+            added: dict[str, Any] = {"_labels": [], "_columns": None, "_completed": {}}
+            added["_stability"] = np.full(len(state["ks"]), np.nan)  # its rows were not stored
+            added["suggested_k"] = state["best_k"] or int(sharpest)
+            state = {"attributes": state | added}
         vars(self).update(state["attributes"])
 
     def _table(self) -> Table:
         marks: dict[int | None, str] = dict.fromkeys(self.runners_up, "runner-up")
-        marks[self.best_k] = "best"
+        marks[self.suggested_k] = "best" if self.best_k else "suggested"
         ks = list(self)
         digits = digits_to_part(self.distortions)
         rows = [

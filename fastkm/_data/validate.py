@@ -64,15 +64,17 @@ def as_dense(centers: Any, name: str) -> Array:
     return as_matrix(centers.toarray() if is_sparse(centers) else centers, name)
 
 
-def as_centers(centers: Any, name: str, dtype: Any = None, part: Array | None = None) -> Array:
-    """A finite, contiguous float copy: of `part` alone, if all other columns are zero."""
+def as_centers(
+    centers: Any, name: str, dtype: Any = None, part: Array | None = None, copy: bool = True
+) -> Array:
+    """Finite, contiguous floats: of `part` alone, if all other columns are zero."""
     whole = as_dense(centers, name)
     array = whole if part is None else part
     dtype = dtype or center_type(array)
     largest = LARGEST_VALUE if dtype is np.float64 else LARGEST_SINGLE
     if not _kernels.active.magnitude(array) <= largest:
         raise Origin(name).explain(whole)
-    return np.array(array, dtype, order="C")
+    return np.array(array, dtype, order="C", copy=copy or None)
 
 
 def center_type(array: Array) -> type[np.floating[Any]]:

@@ -17,6 +17,7 @@ class Assignment(ABC):
     centers: Array
     sums: ClusterSums
     moved: int  # rows that the last pass moved
+    history: list[float] | None = None  # J after each iteration, if that is wanted
     _variance: float | None = None
 
     @property

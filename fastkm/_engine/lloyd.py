@@ -27,28 +27,33 @@ class Outcome(NamedTuple):
 
 def lloyd(assignment: Assignment, stop: StoppingRule) -> Outcome:
     """Move every centre to its rows' mean and assign every row, until the rule is met."""
-    max_iter, tol, watch, relaxation = stop
     refill(assignment)
-    for n_iter in range(1, max_iter + 1):
-        centers, shift = assignment.sums.advance(assignment.centers, relaxation)
-        if _is_perfect(assignment):
+    for n_iter in range(1, stop.max_iter + 1):
+        converged = _iterate(assignment, stop, is_last=n_iter == stop.max_iter)
+        if assignment.history is not None:
+            assignment.history.append(assignment.inertia / assignment.sums.weight)
+        if stop.watch:
+            stop.watch(assignment.inertia / assignment.sums.weight)
+        if converged:
             return Outcome(n_iter, converged=True)
-        settled = _is_negligible(assignment, shift, tol)
-        if relaxation == 1 and (settled or n_iter == max_iter) and assignment.refresh_sums():
-            centers, shift = assignment.sums.advance(assignment.centers, relaxation)
-        if shift == 0:
-            return Outcome(n_iter, converged=True)
-        moved = assignment.move(centers)
-        if watch:
-            watch(assignment.inertia / assignment.sums.weight)
-        if assignment.sums.n_empty:
-            refill(assignment)
-            if assignment.sums.n_empty:  # every row is on a centre
-                return Outcome(n_iter, converged=True)
-            moved = 1
-        elif settled:
-            return Outcome(n_iter, converged=True)
-    return Outcome(max_iter, converged=max_iter > 0 and not moved)
+    return Outcome(stop.max_iter, converged=False)
+
+
+def _iterate(assignment: Assignment, stop: StoppingRule, is_last: bool) -> bool:
+    """One iteration; return whether it met the rule."""
+    centers, shift = assignment.sums.advance(assignment.centers, stop.relaxation)
+    if _is_perfect(assignment):
+        return True
+    settled = _is_negligible(assignment, shift, stop.tol)
+    if stop.relaxation == 1 and (settled or is_last) and assignment.refresh_sums():
+        centers, shift = assignment.sums.advance(assignment.centers, 1)
+    if shift == 0:
+        return True
+    moved = assignment.move(centers)
+    if assignment.sums.n_empty:
+        refill(assignment)
+        return assignment.sums.n_empty > 0  # then every row is on a centre
+    return settled or (is_last and not moved)
 
 
 def _is_perfect(assignment: Assignment) -> bool:

@@ -27,11 +27,22 @@ def inertia(rows: Rows, centers: Array) -> float:
 
 def distances(rows: Rows, centers: Array) -> Array:
     """The distance from each row to each centre."""
-    k, kernels = len(centers), _kernels.active
-    out = np.empty((rows.n, k), np.result_type(rows.dtype, centers))
+    return _measure(
+        rows, centers, np.empty((rows.n, len(centers)), np.result_type(rows.dtype, centers))
+    )
+
+
+def summed_distances(rows: Rows, centers: Array, weights: Array, ends: Array) -> Array:
+    """Each row's weighted distances, added up over runs of centres that stop at `ends`."""
+    return _measure(rows, centers, np.empty((rows.n, len(ends))), weights, ends)
+
+
+def _measure(
+    rows: Rows, centers: Array, out: Array, weights: Array | None = None, ends: Array | None = None
+) -> Array:
     if rows.sparse:
-        cycles = cost.scoring(cost.DOUBLE, k, rows.width) + k
-        rows.split(partial(kernels.sparse_distances, probe(rows, centers), out), cycles)
+        task = partial(_kernels.active.sparse_distances, probe(rows, centers), out, weights, ends)
+        rows.split(task, cost.scoring(cost.DOUBLE, len(centers), rows.width) + 8 * len(centers))
     else:
-        kernels.PairwiseDistances(rows.kernel, centers, out)
+        _kernels.active.PairwiseDistances(rows.kernel, centers, out, weights, ends)
     return out

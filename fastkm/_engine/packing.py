@@ -18,14 +18,7 @@ PIVOT_GAIN = 1.25  # by the cost model, from which pivots are used
 
 def admit(rows: Source, centers: Array) -> Array:
     """Centres from outside, scaled to length one where they should be and are not."""
-    if not rows.spherical:
-        return centers
-    factors = np.empty(len(centers))
-    _kernels.active.inverse_norms(centers, factors, 0, len(centers))
-    if not factors.all():
-        raise ValueError(f"Centre {factors.argmin()} is zero, so it has no cosine to any row.")
-    factors[np.abs(factors - 1) < np.finfo(centers.dtype).eps + rows.d * 2.0**-52] = 1
-    return np.asarray(centers * factors[:, None], centers.dtype)
+    return _kernels.active.scale_centers(centers) if rows.spherical else centers
 
 
 def check_centers(rows: Source, centers: Array) -> None:

@@ -2,13 +2,16 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from cython cimport floating
 from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, frexp, ldexp, pow, rint, sqrt
 from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memchr, memcmp, memcpy, memmove, memset
-from libcpp.algorithm cimport binary_search, make_heap, pop_heap, push_heap, sort
+from libcpp.algorithm cimport (
+    binary_search, make_heap, nth_element, partial_sort, pop_heap, push_heap, sort,
+)
 from libcpp.atomic cimport atomic
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
@@ -27,6 +30,7 @@ include "core/range.pxi"
 include "core/matrix.pxi"
 include "core/entries.pxi"
 include "core/formula.pxi"
+include "core/scaling.pxi"
 include "core/estimate.pxi"
 include "core/cost.pxi"
 include "core/rows.pxi"
@@ -44,8 +48,10 @@ include "scan/close_calls.pxi"
 include "scan/nearest.pxi"
 include "scan/pivots.pxi"
 include "scan/labelling.pxi"
-include "scan/direct.pxi"
 include "scan/pairwise.pxi"
+include "serve/table.pxi"
+include "serve/search.pxi"
+include "serve/calls.pxi"
 include "state/running.pxi"
 include "state/sums.pxi"
 include "state/drift.pxi"

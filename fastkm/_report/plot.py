@@ -19,7 +19,7 @@ MOST_DOTS = 20_000  # more draws slowly, and shows no more
 MOST_VALUES = 1 << 24  # in the rows that are drawn: fewer dots where rows are wide
 FEWEST_DOTS = 30  # for each cluster, so that small ones stay visible
 MOST_NUMBERED = 30  # above this many centres, numbers would hide the rows
-INK, ACCENT = "#1f4e79", "#d1495b"
+INK, ACCENT, MUTED = "#1f4e79", "#d1495b", "#7a7a7a"
 
 
 def draw_curve(result: Any, ax: Axes | None = None) -> Axes:
@@ -48,6 +48,14 @@ def draw_curve(result: Any, ax: Axes | None = None) -> Axes:
     found = f"{'Best K' if by else 'Elbow'} found"
     title = result.verdict.capitalize() if result.best_k is None else found
     ax.set_title(title + by, parse_math=False, usetex=False)
+    if np.isfinite(result.scores).any():
+        beside = ax.twinx()
+        beside.plot(ks, result.scores, ".--", color=MUTED, linewidth=0.9)
+        name = plain(result.criterion) if by else "Sharpness of the bend"
+        beside.set_ylabel(name, color=MUTED, parse_math=False, usetex=False)
+        beside.tick_params(axis="y", colors=MUTED)
+        ax.set_zorder(beside.get_zorder() + 1)
+        ax.patch.set_visible(False)
     return ax
 
 
@@ -60,6 +68,10 @@ def draw_clusters(source: Source, centers: Array, X: Any, ax: Axes | None = None
         labels = nearest.labels(rows, centers)
         shown = _thin(labels, most, rng)
         points, labels = rows.take(shown).astype(np.float64, copy=False), labels[shown]
+    if rows.spherical:  # a direction lies beyond its rows, so it is drawn as long as their mean
+        cosines = np.bincount(labels, np.vecdot(points, centers[labels]), len(centers))
+        sizes = np.bincount(labels, minlength=len(centers))
+        centers = centers * np.where(sizes, cosines / np.maximum(sizes, 1), 1)[:, None]
     frame = as_frame(X)
     names = [f"x{j}" for j in range(min(rows.n_features, 2))] if frame is None else frame.columns
     if rows.n_features == 1:

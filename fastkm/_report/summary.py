@@ -1,35 +1,34 @@
 """Clusters described in the units and names of a table."""
 
-from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 lazy import narwhals
 
 from .._data import refuse_dask
-from .._data.convert import is_small_float
 from .._data.frames import as_frame
-from .._data.sparse import as_csr
-from .._data.validate import is_sparse
-from .._data.vectors import as_vectors
+from .._data.validate import as_weights, is_sparse
 from .._runtime.errors import not_fitted, plain
 from .._runtime.public import PICKLE_FORMAT, public, stored_format
 from .._runtime.types import Array
-from .matching import labels_of, parts
+from . import statistics
+from .matching import labels_of
 from .table import Table, digits_to_part, number, shown_rows
 
-# Given each row's offset in a table of clusters by columns, yields pieces of (cells, values).
-type Pieces = Callable[[Callable[[slice], Array]], Iterator[tuple[Array, Array]]]
-
-MOST_COLUMNS = 12  # printed; the arrays hold them all
+MOST_COLUMNS = 6  # printed; the arrays hold them all
+TRAITS, TERMS = 3, 8  # printed for each cluster
+SLIGHT = 0.25  # a contrast that is not worth printing
 
 
 @public
 class Summary(NamedTuple):
-    """Each cluster's size and share of the rows, and its mean and range in each column.
+    """Each cluster's size and share of the rows, its figures in each column, and what stands out.
 
     `means`, `minima` and `maxima` have a row for each cluster and a column for each name in
-    `columns`. Missing values are left out; NaN stands where a cluster has no others.
+    `columns`. Missing values are left out; NaN stands where a cluster has no others. `contrasts`
+    has that shape too: a cluster's mean less that of all other rows, in standard deviations of the
+    column. `weights` holds each cluster's total weight. `categories` maps each text or categorical
+    column to its commonest values, and each of those to its share of each cluster.
 
     Examples
     --------
@@ -44,6 +43,57 @@ class Summary(NamedTuple):
     means: Array
     minima: Array
     maxima: Array
+    weights: Array | None = None  # these are missing from a summary stored in format 1
+    contrasts: Array | None = None
+    categories: dict[str, dict[str, Array]] | None = None
+    is_sparse: bool = False
+
+    def distinctive(self, cluster: int, n: int = 5) -> list[tuple[str, float]]:
+        """Return what most sets a cluster apart: names, each with its contrast.
+
+        A category is named as ``column = value``. For sparse rows these are the top terms: those
+        whose mean most exceeds that of the other rows, with that excess.
+
+        Parameters
+        ----------
+        cluster : int
+            The cluster's label.
+        n : int
+            The most names to return.
+
+        Examples
+        --------
+        >>> X = [[0, 5], [0, 6], [9, 5], [9, 6]]
+        >>> KMeans(2).fit(X).summary(X, feature_names=["age", "rooms"]).distinctive(1)
+        [('age', 2.0)]
+        """
+        if not isinstance(cluster, int | np.integer) or not 0 <= cluster < len(self.sizes):
+            raise ValueError(f"cluster must be from 0 to {len(self.sizes) - 1}, not {cluster!r}.")
+        if not isinstance(n, int | np.integer) or n < 0:
+            raise ValueError(f"n must be an integer of at least 0, not {n!r}.")
+        names, table = self._traits()
+        ranks = table[cluster] if self.is_sparse else np.abs(table[cluster])
+        order = np.argsort(-ranks, kind="stable")[:n]
+        return [(names[j], float(table[cluster, j])) for j in order if ranks[j] > 0]
+
+    def to_frame(self, library: str = "pandas") -> Any:
+        """Return `to_dict` as a data frame, with a row for each cluster.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars", "pyarrow"}
+            Whose frame.
+
+        Examples
+        --------
+        >>> X = [[0], [2], [9]]
+        >>> KMeans(2).fit(X).summary(X).to_frame()["size"].tolist()
+        [2, 1]
+        """
+        if library not in (libraries := ("pandas", "polars", "pyarrow")):
+            raise ValueError(f"library must be one of {libraries}, not {library!r}.")
+        backend: Any = library
+        return narwhals.from_dict(self.to_dict(), backend=backend).to_native()
 
     def to_dict(self) -> dict[str, Array]:
         """Return the figures as columns, for ``pandas.DataFrame`` or ``polars.DataFrame``.
@@ -55,10 +105,12 @@ class Summary(NamedTuple):
         [1.0, 9.0]
         """
         table = {"cluster": np.arange(len(self.sizes)), "size": self.sizes, "share": self.shares}
+        if self._is_weighted():
+            table["weight"] = np.asarray(self.weights)
         for j, name in enumerate(self.columns):
             for figure, values in ("mean", self.means), ("min", self.minima), ("max", self.maxima):
                 table[f"{name} {figure}"] = values[:, j]
-        return table
+        return table | {f"{name} share": shares for name, shares in self._categories().items()}
 
     def __repr__(self) -> str:
         return self._table().text()
@@ -72,22 +124,70 @@ class Summary(NamedTuple):
     def __setstate__(self, state: dict[str, int]) -> None:
         stored_format(state)
 
+    def _is_weighted(self) -> bool:
+        return self.weights is not None and not np.array_equal(self.weights, self.sizes)
+
+    def _categories(self) -> dict[str, Array]:
+        return {
+            f"{name} = {value}": shares
+            for name, values in (self.categories or {}).items()
+            for value, shares in values.items()
+        }
+
+    def _traits(self) -> tuple[list[str], Array]:
+        """Columns and categories, and each cluster's contrast in them."""
+        weights = self.shares[:, None]
+        if self.is_sparse:
+            means = np.nan_to_num(self.means)
+            excess = (means - self.shares @ means) / np.where(weights < 1, 1 - weights, np.inf)
+            return self.columns, excess
+        table, categories = self.contrasts, self._categories()
+        if table is None:
+            table = statistics.contrasts(self.means, np.zeros(1), weights)
+        shares = np.array(list(categories.values())).reshape(-1, len(weights)).T
+        others = statistics.contrasts(shares, weights * shares * (1 - shares), weights)
+        return [*self.columns, *categories], np.hstack([table, others])
+
     def _table(self) -> Table:
-        names = self.columns[:MOST_COLUMNS]
-        header = ["cluster", "size", "share", *map(plain, names)]
+        names, traits = self._traits()
+        strengths = np.abs(traits[:, : len(self.columns)]).max(axis=0)
+        chosen = np.sort(
+            np.argsort(-strengths, kind="stable")[: MOST_COLUMNS * (not self.is_sparse)]
+        )
+        header = ["cluster", "size", "share", *(plain(names[j]) for j in chosen)]
         shown = shown_rows(len(self.sizes))
-        means = self.means[[i for i in shown if i is not None], : len(names)]
-        digits = [digits_to_part(column) for column in means.T]
+        clusters = [i for i in shown if i is not None]
+        digits = {j: digits_to_part(self.means[clusters, j]) for j in chosen}
         rows = [
             ["..."] * len(header)
             if i is None
             else [str(i), f"{self.sizes[i]:,}", f"{self.shares[i]:.1%}"]
-            + [self._cell(i, j, n) for j, n in enumerate(digits)]
+            + [self._cell(i, j, n) for j, n in digits.items()]
             for i in shown
         ]
-        hidden = len(self.columns) - len(names)
-        more = f" {hidden} more columns are in to_dict()." if hidden else ""
-        return Table(header, rows, "Columns show: mean (least to greatest)." + more)
+        notes = ["Columns show: mean (least to greatest)."] * bool(len(chosen))
+        if hidden := len(self.columns) - len(chosen):
+            notes.append(f"{hidden:,} more columns are in to_dict().")
+        if self._is_weighted():
+            notes.append("Shares and means go by weight.")
+        lines = [f"{i}: {self._stands_out(i, names, traits[i])}" for i in clusters]
+        title = "Top terms:" if self.is_sparse else "What sets each cluster apart:"
+        return Table(header, rows, "\n".join([" ".join(notes), title, *lines]))
+
+    def _stands_out(self, i: int, names: list[str], traits: Array) -> str:
+        if self.is_sparse:
+            order = np.argsort(-traits, kind="stable")[:TERMS]
+            return ", ".join(plain(names[j]) for j in order if traits[j] > 0) or "nothing"
+        phrases, categories = [], self._categories()
+        # That a category is rare here says less than which one is common.
+        ranks = np.r_[np.abs(traits[: len(self.columns)]), traits[len(self.columns) :]]
+        for j in np.argsort(-ranks, kind="stable")[:TRAITS]:
+            if ranks[j] >= SLIGHT and j >= len(self.columns):
+                phrases.append(f"{plain(names[j])} ({categories[names[j]][i]:.0%})")
+            elif ranks[j] >= SLIGHT:
+                side = "high" if traits[j] > 0 else "low"
+                phrases.append(f"{side} {plain(names[j])} ({traits[j]:+.1f} SD)")
+        return ", ".join(phrases) or "nothing"
 
     def _cell(self, i: int, j: int, digits: int) -> str:
         mean, least, most = (
@@ -96,76 +196,35 @@ class Summary(NamedTuple):
         return mean and f"{mean} ({least} to {most})"
 
 
-def summarize(model: Any, X: Any, threads: int) -> Summary:
+def summarize(model: Any, X: Any, sample_weight: Any, feature_names: Any, threads: int) -> Summary:
     """Describe the clusters by X: any table with the training rows."""
     if not hasattr(model, "cluster_centers_"):
         raise not_fitted(model)
     refuse_dask(X, "summary", "pass X.compute(), or group its rows by labels_ in Dask")
-    n, names, pieces = _numbers_of(X)
-    labels, k, d = labels_of(model, X, n, threads), len(model.cluster_centers_), len(names)
-    sizes = np.bincount(labels, minlength=k)
-
-    def offsets(part: slice) -> Array:
-        return labels[part] * np.intp(d)
-
-    minima, maxima = np.full((2, k * d), np.nan)
-    sums, known, stored = np.zeros((3, k * d))
-    for cells, values in pieces(offsets):
-        np.fmin.at(minima, cells, values)
-        np.fmax.at(maxima, cells, values)
-    anchors = np.where(np.isfinite(minima), minima, 0)  # sums about them keep their digits
-    with np.errstate(invalid="ignore", over="ignore"):
-        for cells, values in pieces(offsets):
-            if is_sparse(X):
-                np.add.at(stored, cells, 1.0)
-            if (missing := np.isnan(values)).any():
-                cells, values = cells[~missing], values[~missing]
-            np.add.at(sums, cells, values - anchors[cells])
-            np.add.at(known, cells, 1.0)
-        zeros = np.repeat(sizes, d) - stored if is_sparse(X) else stored
-        means = anchors * (known / (known + zeros)) + sums / (known + zeros)
-    np.fmin(minima, 0, out=minima, where=zeros > 0)
-    np.fmax(maxima, 0, out=maxima, where=zeros > 0)
-    return Summary(names, sizes, sizes / n, *(a.reshape(k, d) for a in (means, minima, maxima)))
+    n, names, pieces = statistics.numbers_of(X)
+    if feature_names is not None:
+        names = _checked_names(feature_names, len(names), X)
+    weights = as_weights(sample_weight, n)
+    weights = np.broadcast_to(1.0, n) if weights is None else weights
+    labels, k = labels_of(model, X, n, threads), len(model.cluster_centers_)
+    sizes, totals = np.bincount(labels, minlength=k), np.bincount(labels, weights, k)
+    found = statistics.figures(pieces, len(names), labels, weights, totals, is_sparse(X))
+    categories = {
+        name: dict(zip(values, shares.T, strict=True))
+        for name, values, shares in statistics.categories_of(X, labels, weights, totals)
+    }
+    shares = totals / totals.sum()
+    return Summary(
+        names, sizes, shares, *found[:3], totals, found.contrasts, categories, is_sparse(X)
+    )
 
 
-def _numbers_of(X: Any) -> tuple[int, list[str], Pieces]:
-    """The number of rows, and the names and values of the columns that hold numbers."""
-    if (frame := as_frame(X)) is not None:
-        kept = [
-            s for s in frame.iter_columns() if s.dtype.is_numeric() or s.dtype == narwhals.Boolean
-        ]
-
-        def of_frame(offsets: Callable[[slice], Array]) -> Iterator[tuple[Array, Array]]:
-            for part in parts(len(frame), 1):
-                first = offsets(part)
-                for j, series in enumerate(kept):
-                    yield first + j, series[part].cast(narwhals.Float64).to_numpy()
-
-        return len(frame), [str(series.name) for series in kept], of_frame
-
-    table: Any = as_csr(X, threads=1) if is_sparse(X) else _as_array(X)
-    n, d = table.shape
-
-    def of_sparse(offsets: Callable[[slice], Array]) -> Iterator[tuple[Array, Array]]:
-        for part in parts(n, table.nnz // n):
-            rows = table[part]
-            yield offsets(part).repeat(np.diff(rows.indptr)) + rows.indices, rows.data.astype(float)
-
-    def of_dense(offsets: Callable[[slice], Array]) -> Iterator[tuple[Array, Array]]:
-        for part in parts(n, d):
-            values = np.ma.filled(table[part].astype(np.float64, copy=False), np.nan)
-            yield (offsets(part)[:, None] + np.arange(d)).ravel(), values.ravel()
-
-    return n, [f"x{j}" for j in range(d)], of_sparse if is_sparse(X) else of_dense
-
-
-def _as_array(X: Any) -> Array:
-    vectors = as_vectors(X)
-    array = X if isinstance(X, np.ma.MaskedArray) else np.asarray(X if vectors is None else vectors)
-    if array.ndim != 2 or not (array.dtype.kind in "fiub" or is_small_float(array.dtype)):
+def _checked_names(names: Any, d: int, X: Any) -> list[str]:
+    if as_frame(X) is not None:
+        raise ValueError("feature_names is for arrays: a data frame names its own columns.")
+    if np.shape(names) != (d,):
         raise ValueError(
-            "summary needs a data frame or a 2-D array of numbers, but X is a "
-            f"{type(X).__name__} that reads as shape {array.shape} and type {array.dtype}."
+            f"feature_names must list the names of X's {d} columns in order, as "
+            f"get_feature_names_out() does, but has shape {np.shape(names)}."
         )
-    return array
+    return [str(name) for name in names]

@@ -57,6 +57,6 @@ class Table(NamedTuple):
         return (
             '<div class="tex2jax_ignore mathjax_ignore"><table style="text-align: right">'
             f"<thead>{line('th', self.header)}</thead><tbody>{body}</tbody></table>"
-            + (f"<p>{escape(self.note)}</p>" if self.note else "")
+            + "".join(f"<p>{escape(line)}</p>" for line in self.note.splitlines() if line)
             + "</div>"
         )

@@ -9,8 +9,10 @@ lazy from tqdm import tqdm
 class Progress:
     """Counts passes, and shows the phase and the current J. Silent unless `verbose`."""
 
-    def __init__(self, verbose: bool) -> None:
-        self.bar: tqdm[NoReturn] | None = tqdm(desc="seeding", unit=" passes") if verbose else None
+    def __init__(self, verbose: bool, unit: str = "passes", total: int | None = None) -> None:
+        self.bar: tqdm[NoReturn] | None = None
+        if verbose:
+            self.bar = tqdm(desc="seeding", unit=f" {unit}", total=total)
 
     def __enter__(self) -> Self:
         return self

@@ -15,10 +15,10 @@ from .._runtime.random import RandomGenerator
 from .._runtime.types import Array
 from . import curve
 from .dip_rows import values
+from .silhouette import silhouettes
 from .verdict import RUNNERS_UP, Verdict
 
 SILHOUETTE_ROWS = 5000  # exact up to here and sampled above; the time grows with its square
-SILHOUETTE_BLOCK = 64  # columns of the distance table held at once
 GAP_ROWS = 2048  # in a reference set; more is slower, and matters only for K in the hundreds
 GAP_AXES = 1024  # at most: finding more would keep Ctrl-C waiting
 GAP_REFERENCES = 10  # more steadies the gap's standard error
@@ -66,39 +66,12 @@ def silhouette(fits: Fits, rng: RandomGenerator) -> Verdict:
     weights = np.ones(rows.n) if rows.weights is None else rows.weights
     # What a row leaves out of its own cluster: one of its copies, or its whole weight.
     selves = np.ones(rows.n) if rows.n == fits.rows.n and are_counts(weights) else weights
-    groupings = [_Grouping.of(nearest.labels(rows, centers), weights) for centers in fits.centers]
-    sums = np.zeros(len(groupings))
-    for start in range(0, rows.n, SILHOUETTE_BLOCK):
-        block = np.arange(start, min(start + SILHOUETTE_BLOCK, rows.n))
-        table = nearest.distances(rows, rows.take(block).astype(np.float64)) * weights[:, None]
-        sums += [weights[block] @ g.silhouettes(table, block, selves[block]) for g in groupings]
-    defined = [1 < np.count_nonzero(g.weights) < rows.observations for g in groupings]
-    return highest("silhouette", fits.ks, np.where(defined, sums / weights.sum(), np.nan))
-
-
-class _Grouping(NamedTuple):
-    labels: Array  # renumbered to skip clusters without rows
-    order: Array
-    starts: Array
-    weights: Array
-
-    @classmethod
-    def of(cls, labels: Array, weights: Array) -> _Grouping:
-        _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-        return cls(labels, labels.argsort(), sizes.cumsum() - sizes, np.bincount(labels, weights))
-
-    def silhouettes(self, table: Array, block: Array, selves: Array) -> Array:
-        """For the rows `block`, whose weighted distances to all rows are the table's columns."""
-        sums = np.add.reduceat(table.take(self.order, axis=0), self.starts)
-        own = self.labels[block], np.arange(len(block))
-        others = self.weights[own[0]] - selves
-        with np.errstate(divide="ignore", invalid="ignore"):
-            within, means = sums[own] / others, sums / self.weights[:, None]
-            means[own] = np.inf
-            rival = np.fmin.reduce(means, axis=0)
-            widths = (rival - within) / np.maximum(rival, within)
-        defined: Array = (others > 0) & np.isfinite(widths)
-        return np.asarray(np.where(defined, widths, 0))
+    scores = np.full(len(fits.ks), np.nan)
+    for i, centers in enumerate(fits.centers):
+        labels = nearest.labels(rows, centers)
+        if 1 < np.count_nonzero(np.bincount(labels, weights)) < rows.observations:
+            scores[i] = weights @ silhouettes(rows, labels, weights, selves) / weights.sum()
+    return highest("silhouette", fits.ks, scores)
 
 
 def gap(fits: Fits, rng: RandomGenerator) -> Verdict:
@@ -152,7 +125,7 @@ def highest(name: str, ks: list[int], scores: Array, errors: Array | None = None
     """The least K with the highest score, or within an error of it. NaN never wins."""
     if np.isnan(scores).all():
         sentence = f"Range too short: the {name} score is not defined for any of these K."
-        return Verdict("range too short", None, scores, (), False, sentence)
+        return Verdict("range too short", None, ks[-1], scores, (), False, sentence)
     ranked = np.where(np.isnan(scores), -np.inf, scores)
     top = int(ranked.argmax())
     best = int((scores >= ranked[top] - (0 if errors is None else errors[top])).argmax())
@@ -168,8 +141,10 @@ def highest(name: str, ks: list[int], scores: Array, errors: Array | None = None
         sentence += ", the last that was swept: a larger K may score higher."
     else:
         sentence += f", but K = {rivals[0]} comes close." if rivals else ", with no close rival."
-    runners_up = tuple(ks[i] for i in others[:RUNNERS_UP])
-    return Verdict("found", ks[best], scores, runners_up, not (at_end or rivals), sentence)
+    runners_up = tuple(ks[i] for i in others if is_peak[i])[:RUNNERS_UP]
+    return Verdict(
+        "found", ks[best], ks[best], scores, runners_up, not (at_end or rivals), sentence
+    )
 
 
 def _one_is_none(verdict: Verdict, name: str) -> Verdict:

@@ -118,7 +118,7 @@ def _extend(rows: Source, centers: Array, k: int, rng: RandomGenerator) -> Assig
 
 def _settle(assignment: Assignment, stop: StoppingRule, converge: bool) -> Solution:
     """Iterate until the rule is met or, unless it has to be, until little is gained."""
-    outcome, before = Outcome(0, converged=False), math.inf
+    outcome, before, assignment.history = Outcome(0, converged=False), math.inf, []
     while not outcome.converged and assignment.inertia < before * (1 - WORTH_A_PASS):
         before, left = assignment.inertia, stop.max_iter - outcome.n_iter
         more = lloyd(assignment, stop._replace(max_iter=left if converge else min(left, 1)))

@@ -164,7 +164,6 @@ def check(shape, learn, seed, values, offset, scale, dtype, layout, weights, bui
             raise
         again = learned(3)[0]
         predicted, score = model.predict(X), model.score(X, sample_weight=weights)
-        distances = model.transform(X)
 
     squares = reference.squared_distances(rows, model.cluster_centers_)
     labels, inertia = squares.argmin(axis=1), squares.min(axis=1) @ counted
@@ -172,7 +171,11 @@ def check(shape, learn, seed, values, offset, scale, dtype, layout, weights, bui
     assert_array_equal(predicted, labels)
     assert_array_equal(model.cluster_sizes_, np.bincount(labels, minlength=k))
     assert_allclose([model.inertia_, -score], inertia, rtol=1e-9, atol=1e-290)
-    assert_distances(distances, np.sqrt(squares), d, scipy.sparse.issparse(X))
+    if np.sqrt(squares.max()) > np.finfo(model.cluster_centers_.dtype).max:
+        with pytest.raises(ValueError, match="too large for float32"):
+            model.transform(X)
+    else:
+        assert_distances(model.transform(X), np.sqrt(squares), d, scipy.sparse.issparse(X))
     assert_array_equal(again.cluster_centers_, model.cluster_centers_)
     assert_array_equal(X.toarray() if scipy.sparse.issparse(X) else X, plain)
     if learn is stream:  # its centres serve earlier chunks too

@@ -21,8 +21,12 @@ def scored(criterion, rows=X, ks=KS, **params):
 def test_each_criterion_finds_plain_clusters(criterion):
     result = scored(criterion)
     assert (result.best_k, result.verdict, result.criterion) == (4, "found", criterion)
-    assert len(result.runners_up) == 3
-    assert 4 not in result.runners_up
+    assert not {3, 4, 5} & set(result.runners_up)  # neighbours on a slope are no alternatives
+
+
+def test_runners_up_are_the_other_peaks():
+    scores = np.array([0, 3, 2, 8, 9, 8.5, 1, 4, 0])
+    assert criteria.highest("test", list(range(1, 10)), scores).runners_up == (8, 2)
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -1,5 +1,7 @@
 """The elbow is found where there is one, and only there."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -89,10 +91,59 @@ def test_a_range_that_misses_the_elbow_is_too_short(side, ks):
     assert (result.best_k, result.verdict) == (None, "range too short")
 
 
-def test_too_few_values_of_k_are_said_to_be_too_few():
-    result = swept(blobs(TRIANGLE), [3, 5])
-    assert (result.best_k, result.verdict) == (None, "range too short")
-    assert "at least 4 values" in str(result)
+@pytest.mark.parametrize("ks", [[3], [3, 5], range(2, 5)])
+def test_a_few_values_of_k_get_the_verdict_of_many(ks):
+    assert swept(blobs(TRIANGLE), ks).best_k == 3
+
+
+def stripes(rng):
+    return np.column_stack([rng.normal(size=1000), rng.normal(np.repeat([-1, 1], 500), 0.15)])
+
+
+def with_noise(rng):
+    return np.vstack([blobs(grid(2, 10), 500), rng.uniform(-20, 30, (100, 2))])
+
+
+def one_large(rng):
+    return blobs(grid(2, 5.5), [770, 77, 77, 77])
+
+
+@pytest.mark.parametrize(("make", "k"), [(stripes, 2), (with_noise, 4), (one_large, 4)])
+@pytest.mark.parametrize("seed", range(3))
+def test_long_or_large_clusters_stay_whole_and_noise_adds_none(make, k, seed, rng):
+    assert sweep(make(rng), random_state=seed).best_k == k
+
+
+def test_arcs_are_not_sent_to_a_longer_range(rng):
+    turns, upper = rng.uniform(0, np.pi, 1200), np.arange(1200) % 2
+    X = np.column_stack([np.cos(turns) + upper, np.sin(turns) * (1 - 2 * upper) + upper / 2])
+    result = swept(rng.normal(X, 0.05), range(1, 31))
+    assert (result.verdict, result.is_clear) == ("found", False)
+
+
+@pytest.mark.parametrize("ks", [[1], [7], range(1, 9), range(12, 20)])
+@pytest.mark.parametrize("criterion", ["elbow", "bic", "silhouette"])
+def test_there_is_always_a_k_to_go_on_with(ks, criterion, rng):
+    for X in rng.normal(size=(300, 2)), blobs(grid(3), 40):
+        result = swept(X, ks, criterion=criterion)
+        assert result.suggested_k in ks
+        assert result.best_k in (None, result.suggested_k)
+
+
+def test_stability_is_high_at_real_clusters_and_low_in_noise(rng):
+    X = blobs(TRIANGLE * 2)
+    result = swept(X, [1, 3, 7])
+    X[:] = np.nan  # the result has rows of its own
+    assert result.stability[:2].tolist() == pytest.approx([1, 1])
+    assert 0 < result.stability[2] < 0.9
+    assert swept(rng.normal(size=(2000, 8)), [3]).stability[0] < 0.5
+
+
+def test_a_stored_result_has_its_stability_and_no_rows():
+    result = swept(np.hstack([blobs(TRIANGLE, 1000)] * 20), [2, 3])
+    stored = pickle.dumps(result)
+    assert len(stored) < 50_000
+    assert pickle.loads(stored).stability.tolist() == result.stability.tolist()
 
 
 @pytest.mark.parametrize(("side", "expected"), [(4, 20), (7, 50)])

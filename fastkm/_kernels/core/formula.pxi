@@ -45,6 +45,9 @@ cdef double exact(const Matrix* a, Py_ssize_t i, const Matrix* b, Py_ssize_t k) 
     if is_plain(a, i, FLOAT64) and is_plain(b, k, FLOAT64):
         x, c = as_plain(a, FLOAT64), as_plain(b, FLOAT64)
         return formula(&x, i, &c, k)
+    if is_plain(a, i, FLOAT64) and is_plain(b, k, FLOAT32):
+        x, c = as_plain(a, FLOAT64), as_plain(b, FLOAT32)
+        return formula(&x, i, &c, k)
     return formula(a, i, b, k) if a.starts == NULL else sparse_exact(a, i, b, k)
 
 

@@ -95,18 +95,21 @@ cdef class Rows(Arena):
     cdef tuple owners
     cdef object hire
     cdef Py_ssize_t threads  # zero until they are hired
-    cdef double unshared  # cycles since workers were last woken for these rows
 
     def __init__(self, array, weights=None, factors=None, hire=None):
         """``hire()`` starts the threads that work on these rows may use, and returns how many."""
         cdef Data* data = &self.data
-        cdef Py_ssize_t j, count = 1
         self.owners, self.hire, self.threads = (array, weights, factors), hire, hire is None
         data.x = matrix_of(array)
         if factors is not None:
             data.x.factors = <double*>address(factors)
         if weights is not None:
             data.weights = <double*>address(weights)
+        self.find_origin()
+
+    cdef find_origin(self):
+        cdef Data* data = &self.data
+        cdef Py_ssize_t j, count = 1
         data.origin = <double*>self.zeros(padded(&data.x) * sizeof(double))
         if data.x.starts != NULL:
             for j in range(data.x.n):
@@ -122,7 +125,7 @@ cdef class Rows(Arena):
                 data.origin + j,
                 leading(remedian(&data.x, j, 0, data.x.n // count, count), data.x.d - j),
             )
-        if data.x.kind != FLOAT64 and factors is None:
+        if data.x.kind != FLOAT64 and data.x.factors == NULL:
             data.short_origin = <float*>self.zeros(padded(&data.x) * sizeof(float))
             for j in range(data.x.d):
                 data.short_origin[j] = <float>data.origin[j]

@@ -9,6 +9,7 @@ cdef enum:
     TASKS_PER_THREAD = 32  # more evens out the load, and prepares more tiles
     MOST_PARTS = 128  # of a sum over rows
 
+cdef double unshared = 0  # cycles since workers were last woken; a race on it does no harm
 
 cdef struct Call:
     void* owner
@@ -39,6 +40,7 @@ cdef class Divisible(Arena):
 
         Where the cuts fall depends on the threads, so a task must not add up floats.
         """
+        global unshared
         cdef Call call = Call(<void*>self, step)
         cdef Split split = Split(n, n, 1, False, max(cycles, worst) > LONGEST_TASK)
         cdef double tasks = max(cycles, worst) / LONGEST_TASK + 1
@@ -46,10 +48,11 @@ cdef class Divisible(Arena):
             run_step(&call, 0, n)
             return
         if cycles >= 2 * SHORTEST_TASK:
-            self.rows.unshared += cycles
-            if self.rows.unshared >= WAKING:
+            unshared += cycles
+            split.wakes = unshared >= WAKING
+            if split.wakes or cycles >= WAKING // 4:
                 self.rows.threads = self.rows.threads or self.rows.hire()
-                self.rows.unshared, split.wakes = 0, True
+            unshared *= not split.wakes
             split.threads = max(<Py_ssize_t>min(cycles / SHORTEST_TASK, self.rows.threads), 1)
         if split.threads > 1:
             each = min(cycles / (8 * SHORTEST_TASK * split.threads) + 1, TASKS_PER_THREAD)

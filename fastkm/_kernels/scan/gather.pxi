@@ -83,6 +83,13 @@ cdef void gather_bytes(Tile* t) noexcept nogil:
             store_columns(block, <float*>t.columns + j * TILE + first, FLOAT_LANES)
 
 
+cdef inline void gather(Tile* t, floating _) noexcept nogil:
+    if t.s.precision == BYTES:
+        gather_bytes(t)
+    else:
+        gather_floats(t, <floating*>t.columns)
+
+
 cdef inline void prepare_fetch(Tile* t) noexcept nogil:
     """Spread the fetching of the next tile's rows over the scoring of this one."""
     cdef const Scoring* s = t.s

@@ -10,6 +10,36 @@ cdef enum:
 cdef double SMALLEST_CHORD = 2.0 ** -8
 
 
+cdef struct Runs:  # of centres, whose weighted distances are written as one sum each
+    const double* weights  # NULL where every distance is written
+    const Py_ssize_t* ends
+    Py_ssize_t count
+
+
+cdef Runs runs_of(weights, ends) except *:
+    if weights is None:
+        return Runs(NULL, NULL, 0)
+    return Runs(<double*>address(weights), <Py_ssize_t*>address(ends), len(ends))
+
+
+cdef void add_up_runs(const Runs* runs, const floating* distances, double* out) noexcept nogil:
+    cdef Py_ssize_t run, k = 0
+    cdef Vector[double] part, sums
+    for run in range(runs.count):
+        sums = broadcast(<double>0)
+        while k + DOUBLE_LANES <= runs.ends[run]:
+            if floating is float:
+                part = load_doubles(<float*>distances + k)
+            else:
+                part = load(<double*>distances + k)
+            sums = multiply_add(part, load(<double*>runs.weights + k), sums)
+            k += DOUBLE_LANES
+        out[run] = total(sums)
+        while k < runs.ends[run]:
+            out[run] += distances[k] * runs.weights[k]
+            k += 1
+
+
 cdef inline Vector[float] read_scaled(const Matrix* x, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
     if x.factors == NULL:
         return read_floats(x, i, j)
@@ -42,9 +72,9 @@ cdef inline void measure_group(
 
 
 cdef inline int take_roots(
-    const Matrix* x, Py_ssize_t i, const Matrix* centers, floating* squares, floating* out
+    const Matrix* x, Py_ssize_t i, const Matrix* centers, floating* squares
 ) except -1 nogil:
-    """Write row i's distances, redoing those whose squares `floating` cannot be trusted with."""
+    """Turn row i's squares into distances, redoing those that `floating` cannot hold well."""
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), k = 0, j
     cdef Vector[floating] square
     cdef uint64_t odd
@@ -66,25 +96,28 @@ cdef inline int take_roots(
                 require_single(sqrt(redone))
             squares[j] = <floating>sqrt(redone)
         k += lanes
-    memcpy(out, squares, centers.n * sizeof(floating))
     return 0
 
 
 @cython.final
 cdef class PairwiseDistances(Divisible):
-    """Measures from every row to every centre. `out` is float32 only where both fit it."""
+    """Measures from every row to every centre. It works in float32 where both fit that."""
 
     cdef const Matrix* x
     cdef Matrix centers
     cdef Matrix out
     cdef void* columns  # [panel of centres][column][centre]
     cdef Py_ssize_t panel
+    cdef Runs runs
+    cdef bint single
 
-    def __init__(self, Rows rows, centers, out):
-        self.rows = rows
+    def __init__(self, Rows rows, centers, out, weights=None, ends=None):
+        self.rows, self.runs = rows, runs_of(weights, ends)
+        self.single = centers.itemsize == 4 and rows.data.x.kind != FLOAT64
+        dtype = np.dtype(np.float32 if self.single else np.float64)
         self.x, self.centers, self.out = &rows.data.x, matrix_of(centers), matrix_of(out)
-        self.panel = TILE_VECTORS * VECTOR_BYTES // self.out.itemsize
-        panels = np.zeros((round_up(self.centers.n, self.panel), self.centers.d), out.dtype)
+        self.panel = TILE_VECTORS * VECTOR_BYTES // dtype.itemsize
+        panels = np.zeros((round_up(self.centers.n, self.panel), self.centers.d), dtype)
         panels[:self.centers.n] = centers
         panels = panels.reshape(-1, self.panel, self.centers.d).transpose(0, 2, 1).copy()
         self.columns = memcpy(self.take(panels.nbytes), address(panels), panels.nbytes)
@@ -95,7 +128,7 @@ cdef class PairwiseDistances(Divisible):
     ) except -1 nogil:
         cdef void* rows = borrow_zeros(scratch, ROW_GROUP * padded(self.x) * sizeof(double))
         cdef void* squares = borrow(scratch, ROW_GROUP * (self.centers.n + TILE) * sizeof(double))
-        if self.out.kind == FLOAT32:
+        if self.single:
             return measure_rows(self, start, stop, <float*>rows, <float*>squares)
         return measure_rows(self, start, stop, <double*>rows, <double*>squares)
 
@@ -107,6 +140,7 @@ cdef int measure_rows(
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), n_centers = pairwise.centers.n
     cdef Py_ssize_t width = round_up(n_centers, pairwise.panel), count, a, j, k
     cdef const floating* columns
+    cdef char* out
     while start < stop:
         count = min(<Py_ssize_t>ROW_GROUP, stop - start)
         for a in range(count):
@@ -127,18 +161,21 @@ cdef int measure_rows(
                 measure_group(rows, columns, x.d, width, squares + k, 1)
                 k += lanes
         for a in range(count):
-            take_roots(
-                &x, start + a, &pairwise.centers, squares + a * width,
-                <floating*>pairwise.out.data + (start + a) * n_centers,
-            )
+            take_roots(&x, start + a, &pairwise.centers, squares + a * width)
+            out = <char*>pairwise.out.data + (start + a) * pairwise.out.stride
+            if pairwise.runs.weights == NULL:
+                memcpy(out, squares + a * width, n_centers * sizeof(floating))
+            else:
+                add_up_runs(&pairwise.runs, squares + a * width, <double*>out)
         start += count
     return 0
 
 
-def sparse_distances(PackedCenters packed, array, Py_ssize_t start, Py_ssize_t stop):
+def sparse_distances(PackedCenters packed, array, weights, ends, Py_ssize_t start, Py_ssize_t stop):
     """Write the distances from a range of rows to every centre."""
     cdef const Scoring* s = &packed.s
     cdef Matrix out = matrix_of(array)
+    cdef Runs runs = runs_of(weights, ends)
     cdef Arena arena = Arena()
     cdef double* row = <double*>arena.take(s.stride)
     cdef Py_ssize_t i, k
@@ -154,4 +191,7 @@ def sparse_distances(PackedCenters packed, array, Py_ssize_t start, Py_ssize_t s
                 row[k] = sqrt(square)
                 if out.kind == FLOAT32:
                     require_single(row[k])
-            write_row(&out, i, row)
+            if runs.weights == NULL:
+                write_row(&out, i, row)
+            else:
+                add_up_runs(&runs, row, <double*>(out.data + i * out.stride))

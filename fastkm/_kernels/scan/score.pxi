@@ -163,10 +163,9 @@ cdef inline void score_dense(Tile* t, floating _) noexcept nogil:
     cdef const int32_t* ids = t.listed
     cdef Py_ssize_t count = t.n_listed, place = 0, d = t.s.centers.d
     prepare_fetch(t)
-    if t.s.precision == BYTES:
-        gather_bytes(t)
-    else:
-        gather_floats(t, <floating*>t.columns)
+    if not t.is_gathered:
+        gather(t, _)
+    if t.s.precision != BYTES:
         if d == 2:  # constant sizes, so that each is compiled on its own
             score_few_columns(t, 2, _)
         elif d == 3:

@@ -24,6 +24,7 @@ cdef struct Tile:
     Py_ssize_t count  # rows that are there
     Py_ssize_t rows[TILE]
     void* columns  # [column][row]
+    bint is_gathered  # already, so that scoring reads no row
     void* scores  # [centre][row]
     uint32_t* survivors  # pairs, as centre * MOST_ROWS + row
     uint8_t* codes  # for rows that are coded as they are read
@@ -59,6 +60,7 @@ cdef Tile* new_tile(Scratch* scratch, const Scoring* s) except NULL nogil:
     t.exact_calls = 0
     t.fetch.rows = NULL
     t.gaps = NULL
+    t.is_gathered = False
     t.size = TILE // 2 if s.precision == DOUBLE else TILE
     if s.data.x.starts != NULL:
         t.columns = borrow(scratch, DOUBLE_LANES * s.stride)

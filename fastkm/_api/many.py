@@ -1,0 +1,238 @@
+"""One clustering for each of many tables."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from .. import _kernels
+from .._data import is_dask, refuse_dask
+from .._runtime import cost, parallel
+from .._runtime.errors import ConvergenceWarning, warn
+from .._runtime.progress import Progress
+from .._runtime.public import PICKLE_FORMAT, public, stored_format
+from .._runtime.random import generator
+from .._runtime.threads import default_threads
+from .._runtime.types import Array
+from .kmeans import KMeans
+from .parameters import settings_of, thread_count
+
+
+@public
+class ManyKMeans:
+    """The fits of `fit_many`. ``models[i]`` is a fitted `KMeans`, with copies of its arrays.
+
+    Attributes
+    ----------
+    cluster_centers_ : array of shape (n_tables, K, n_features)
+        You may edit it: `predict` follows.
+    labels_ : int32 array of shape (n_tables, n_samples), or a list where the lengths differ
+        Each row's nearest centre.
+    inertia_, n_iter_, converged_ : arrays of shape (n_tables,)
+        As for `KMeans`.
+
+    Examples
+    --------
+    >>> models = fit_many([[[0], [2], [9]], [[1], [5]]], 2)
+    >>> len(models), models[1].cluster_centers_.tolist()
+    (2, [[1.0], [5.0]])
+    """
+
+    def __init__(self, models: list[KMeans]) -> None:
+        self.cluster_centers_ = np.array([vars(model).pop("cluster_centers_") for model in models])
+        self.labels_ = _stacked([vars(model).pop("labels_") for model in models])
+        self.inertia_ = np.array([model.inertia_ for model in models])
+        self.n_iter_ = np.array([model.n_iter_ for model in models])
+        self.converged_ = np.array([model.converged_ for model in models])
+        self._models = models
+
+    def predict(self, tables: Any) -> Array | list[Array]:
+        """Return the nearest centre of each row of each table: a product quantiser's codes.
+
+        Parameters
+        ----------
+        tables : array of shape (n_tables, n_samples, n_features), or a sequence of tables
+            One for each fit.
+
+        Returns
+        -------
+        int32 array of shape (n_tables, n_samples), or a list where the lengths differ
+            The labels.
+
+        Examples
+        --------
+        >>> fit_many([[[0], [2], [9]], [[1], [5]]], 2).predict([[[8]], [[2]]]).tolist()
+        [[1], [0]]
+        """
+        first, centers = self._models[0], self.cluster_centers_
+        if np.shape(centers)[:1] != (len(self),):
+            raise ValueError(f"cluster_centers_ must hold the centres of {len(self)} tables.")
+        if type(centers) is np.ndarray and not hasattr(first, "feature_names_in_"):
+            spherical = first.metric == "cosine"
+            labels = _kernels.active.label_small_stack(tables, centers, spherical, first._hire)
+            if labels is not None:
+                return labels
+        tables = _listed(tables)
+        if len(tables) != len(self):
+            raise ValueError(f"There are {len(tables)} tables, but {len(self)} were fitted.")
+
+        def predict(i: int, threads: int | None) -> Array:
+            return self._model(i, centers[i], n_threads=threads).predict(tables[i])
+
+        return _stacked(_for_each(predict, tables, first))
+
+    def __getitem__(self, i: int) -> KMeans:
+        if not isinstance(i, int | np.integer):
+            raise TypeError(f"A table is looked up by its position, not by {i!r}.")
+        if not -len(self) <= i < len(self):
+            raise IndexError(f"There is no table {i}: {len(self)} were fitted.")
+        return self._model(i, self.cluster_centers_[i].copy(), labels_=self.labels_[i].copy())
+
+    def __len__(self) -> int:
+        return len(self._models)
+
+    def __repr__(self) -> str:
+        count, k, d = self.cluster_centers_.shape
+        return f"ManyKMeans({count} tables, each with {k} centres of {d} columns)"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"format": PICKLE_FORMAT, "attributes": vars(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        stored_format(state)
+        vars(self).update(state["attributes"])
+
+    def _model(self, i: int, centers: Array, **attributes: Any) -> KMeans:
+        model = object.__new__(KMeans)
+        vars(model).update(vars(self._models[i]), cluster_centers_=centers, **attributes)
+        return model
+
+
+def fit_many(
+    tables: Any, n_clusters: int, *, sample_weight: Any = None, **kmeans_params: Any
+) -> ManyKMeans:
+    """Cluster each of many tables on its own.
+
+    A table's result depends on its rows, its position and the seed, never on the other tables.
+
+    Parameters
+    ----------
+    tables : array of shape (n_tables, n_samples, n_features), or a sequence of tables
+        An array may have any strides. Tables in a sequence may differ in length, but not in width.
+    n_clusters : int
+        The number of clusters in each.
+    sample_weight : array of shape (n_samples,), or one such for each table, or None
+        How much each row counts.
+    **kmeans_params
+        Other parameters of `KMeans`. `init` may also hold centres for each table.
+
+    Returns
+    -------
+    ManyKMeans
+        The centres, labels and inertias, stacked.
+
+    Examples
+    --------
+    >>> fit_many([[[0], [2], [9]], [[1], [5], [7]]], 2).labels_.tolist()
+    [[0, 0, 1], [0, 1, 1]]
+    """
+    template, tables = KMeans(n_clusters, **kmeans_params), _listed(tables)
+    settings = settings_of(template)
+    weights = _for_tables("sample_weight", sample_weight, 1, len(tables))
+    inits = _for_tables("init", settings.init, 2, len(tables))
+    seed, short = generator(settings.random_state).seed(), []
+    quiet = settings._replace(verbose=False)
+
+    def fit_one(i: int, threads: int | None) -> KMeans:
+        refuse_dask(tables[i], "fit_many", "compute it first")
+        model = object.__new__(KMeans)
+        vars(model).update(vars(template), init=inits[i], n_threads=threads)
+        own = quiet._replace(init=inits[i], random_state=seed + (i << 64))
+        with model._solved(tables[i], weights[i], own) as (solution, rows):
+            if solution.n_empty:
+                short.append(i)
+            model._adopt(solution._replace(n_empty=0), rows, tables[i])
+        model.n_threads = template.n_threads
+        if watch:
+            watch(model.distortion_)
+        return model
+
+    with Progress(settings.verbose, unit="tables", total=len(tables)) as progress:
+        watch = progress.phase("fitting")
+        models = _for_each(fit_one, tables, template)
+    if short:
+        warn(
+            f"Table {min(short)} has fewer distinct rows than n_clusters ({settings.k}), so some "
+            f"of its clusters are empty; {len(short)} of {len(tables)} tables do.",
+            ConvergenceWarning,
+        )
+    return ManyKMeans(models)
+
+
+def _listed(tables: Any) -> Any:
+    """Tables of one width, by position."""
+    if hasattr(tables, "shape") or is_dask(tables):
+        refuse_dask(tables, "fit_many", "compute it first")
+        if len(tables.shape) != 3:
+            raise ValueError(
+                f"tables must be a 3-D array or a sequence of tables, but has shape {tables.shape}."
+            )
+        tables = np.asanyarray(tables)
+    elif isinstance(tables, str | dict) or not np.iterable(tables):
+        raise TypeError(f"tables must be a sequence of tables, not a {type(tables).__name__}.")
+    else:
+        tables, widths = list(tables), []
+        for i, table in enumerate(tables):
+            with _naming(i):
+                widths.append(np.shape(table)[1:])
+                if widths[i] != widths[0] and widths[i] and widths[0]:
+                    raise ValueError(
+                        f"it has {widths[i][0]} columns, but table 0 has {widths[0][0]}."
+                    )
+    if not len(tables):
+        raise ValueError("tables is empty: give at least one.")
+    return tables
+
+
+def _for_tables(name: str, value: Any, ndim: int, count: int) -> Any:
+    """One value for each table, from one that has `ndim` dimensions or from a sequence of them."""
+    if isinstance(value, list | tuple) and len(value):
+        is_each = value[0] is None or np.ndim(value[0]) == ndim
+    else:
+        is_each = not callable(value) and np.ndim(value) > ndim
+    if is_each and len(value) != count:
+        raise ValueError(f"{name} has {len(value)} entries, but there are {count} tables.")
+    return (
+        (value if isinstance(value, list | tuple) else np.asanyarray(value))
+        if is_each
+        else [value] * count
+    )
+
+
+def _for_each[T](task: Callable[[int, int | None], T], tables: Any, model: KMeans) -> list[T]:
+    """A thread each, unless the tables are few, or so small that the GIL would be the limit."""
+
+    def run(i: int, threads: int | None) -> T:
+        with _naming(i):
+            return task(i, threads)
+
+    threads = thread_count(model.n_threads) or default_threads()
+    n, d = (*np.shape(tables[0]), 1, 1)[:2]
+    cycles = n * cost.scoring(cost.SINGLE, model.n_clusters, d)
+    if len(tables) >= 2 * threads and cycles > parallel.SHORTEST_TASK and not callable(model.init):
+        return parallel.run(run, [(i, 1) for i in range(len(tables))], threads)
+    return [run(i, threads) for i in range(len(tables))]
+
+
+@contextmanager
+def _naming(i: int) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        kind = ValueError if isinstance(error, ValueError) else TypeError
+        raise kind(f"In table {i}, {error}") from None
+
+
+def _stacked(labels: list[Array]) -> Any:
+    return np.array(labels) if len({len(each) for each in labels}) == 1 else labels

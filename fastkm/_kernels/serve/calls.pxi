@@ -1,0 +1,140 @@
+# Calls that serve a few rows at once, from prepared centres or from centres as they lie.
+#
+# Uses: core/memory, core/range, core/matrix, core/formula, core/cost, core/rows, scan/packing,
+# Uses: scan/packed, scan/labelling, serve/table, serve/search
+
+cdef enum:
+    CHUNK_ROWS = 480  # packed at once, which bounds the memory
+    DIRECT_ROWS = 12  # up to which centres that are not prepared are not gathered either
+    FEW_ROWS = 64  # up to which they are not packed
+    FEW_VALUES = 512  # in the centres, up to which the formula alone is quickest
+    SMALL_JOB = 1 << 22  # too little to repay a choice of precision
+
+cdef extern from "cpu.hpp":
+    bint flushes_denormals()
+
+
+cdef bint view_plain(array, Matrix* x, Py_ssize_t d) noexcept:
+    return cnp.PyArray_CheckExact(array) and view_matrix(array, x) and x.n > 0 and x.d == d
+
+
+cdef Matrix part_of_rows(Matrix x, Py_ssize_t start, Py_ssize_t count) noexcept:
+    x.data, x.n = x.data + start * x.stride, count
+    x.limit = x.data + (count - 1) * x.stride + x.d * x.itemsize - VECTOR_BYTES
+    return x
+
+
+cdef PackedCenters pack_rows(Search job, int precision):
+    cdef PackedCenters packed = PackedCenters.__new__(PackedCenters)
+    packed.load(job.rows, job.x, precision, None)
+    job.s = &packed.s
+    return packed
+
+
+def search_tiles(Tiles tiles, array, Py_ssize_t n, bint spherical, bint measured, Py_ssize_t most):
+    """The distances if `measured`, the indices, and how many other centres were measured.
+
+    None, unless `array` is a plain array of up to `most` rows that the kernels read as it lies.
+    """
+    cdef Matrix x
+    cdef const Matrix* c = &tiles.rows.data.x
+    if not view_plain(array, &x, c.d) or x.n > most or flushes_denormals():
+        return None
+    cdef bint single = x.kind != FLOAT64 and c.kind != FLOAT64
+    cdef Py_ssize_t start, i, calls = 0, size = n * (4 if single else 8)
+    cdef Search job
+    indices = empty_table(x.n, n, cnp.NPY_INT32) if measured else empty(x.n, cnp.NPY_INT32)
+    distances = empty_table(x.n, n, FLOAT32 if single else FLOAT64) if measured else None
+    cdef int32_t* index = <int32_t*>address(indices)
+    cdef char* distance_at = <char*>(address(distances) if measured else NULL)
+    for start from 0 <= start < x.n by CHUNK_ROWS:
+        job = Search.__new__(Search)
+        job.rows, job.block = tiles.rows, min(x.n, 2 * GROUP if x.n < 100 else 4 * GROUP)
+        job.take_rows(part_of_rows(x, start, min(<Py_ssize_t>CHUNK_ROWS, x.n - start)), spherical)
+        packed = pack_rows(job, tiles.precision)
+        job.tiles = tiles if packed.s.precision == tiles.precision else None
+        job.run(n, row_cycles(job.s, 1) - row_cycles(job.s, 0) + 1)
+        for i in range(job.x.n):
+            job.write(i, index + (start + i) * n, distance_at, single)
+            distance_at += size * measured
+        calls += job.exact_calls.load() - job.x.n * job.slabs * n
+        PyErr_CheckSignals()
+    return distances, indices, calls
+
+
+cdef bint label_as_they_lie(Matrix x, Matrix c, bint spherical, hire, int32_t* out) except -1:
+    """Return False where a general pass would be quicker."""
+    cdef Py_ssize_t i, k
+    cdef double square, best
+    if x.n <= DIRECT_ROWS and c.n * (c.d + 16) <= FEW_VALUES and not spherical:
+        for i in range(x.n):
+            best = INFINITY
+            for k in range(c.n):
+                square = exact(&x, i, &c, k)
+                require_finite(square < INFINITY)
+                if square < best:
+                    best, out[i] = square, k
+        return True
+    if x.n > DIRECT_ROWS and (x.n > FEW_ROWS or (2 * x.n > c.n and not spherical)):
+        return False
+    cdef Search job = Search.__new__(Search)
+    job.rows, job.block, job.spherical = Rows.__new__(Rows), x.n, spherical
+    job.rows.data.x, job.rows.hire = c, hire
+    job.take_rows(x, spherical)
+    if x.n > DIRECT_ROWS:
+        job.rows.find_origin()
+        packed = pack_rows(job, SINGLE)  # no-cython-lint: it keeps the rows alive
+    job.run(1, c.d / 12.0 + 3)
+    for i in range(x.n):
+        job.write(i, out + i, NULL, False)
+    return True
+
+
+cdef bint view_centers(centers, Matrix* c) noexcept:
+    if not (cnp.PyArray_CheckExact(centers) and view_matrix(centers, c)) or flushes_denormals():
+        return False
+    return c.kind in (FLOAT32, FLOAT64) and c.n > 0 and 0 < c.d <= MOST_BYTE_COLUMNS
+
+
+def label_small(array, centers, bint spherical, hire):
+    """Labels for a small job on plain arrays, or None where the general path must take it.
+
+    Nothing is kept that an edit of the centres could leave stale.
+    """
+    cdef Matrix x, c
+    if not (view_centers(centers, &c) and view_plain(array, &x, c.d)):
+        return None
+    cdef bint is_small = not spherical and x.n * (c.n + 16) * (c.d + 8) <= SMALL_JOB
+    if x.n > FEW_ROWS and not is_small:
+        return None
+    labels = empty(x.n, cnp.NPY_INT32)
+    try:
+        if label_as_they_lie(x, c, spherical, hire, <int32_t*>address(labels)):
+            return labels
+        if is_small:
+            label(PackedCenters(Rows(array), centers, SINGLE), labels)
+            return labels
+    except (NotFinite, NotNormalised):  # the general path says where, or scales them
+        return None
+
+
+def label_small_stack(tables, centers, bint spherical, hire):
+    """The same for a few rows of each table of a 3-D array, each against centres of its own."""
+    cdef Matrix x, c
+    cdef Py_ssize_t i, count = len(centers)
+    if not (cnp.PyArray_CheckExact(tables) and tables.ndim == 3 and len(tables) == count):
+        return None
+    if not (view_centers(centers[0], &c) and view_plain(tables[0], &x, c.d)) or x.n > DIRECT_ROWS:
+        return None
+    if not cnp.PyArray_ISALIGNED(<cnp.ndarray>tables):
+        return None
+    cdef Py_ssize_t step = tables.strides[0], center_step = centers.strides[0]
+    labels = empty_table(count, x.n, cnp.NPY_INT32)
+    try:
+        for i in range(count):
+            label_as_they_lie(x, c, spherical, hire, <int32_t*>address(labels) + i * x.n)
+            x.data, x.limit = x.data + step, x.limit + step
+            c.data, c.limit = c.data + center_step, c.limit + center_step
+    except (NotFinite, NotNormalised):
+        return None
+    return labels

@@ -1,0 +1,107 @@
+"""CenterIndex finds exactly the nearest centres, and so does predict on a few rows."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import hard_cases
+import numpy as np
+import pandas as pd
+import pytest
+import reference
+import scipy.sparse
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fastkm import CenterIndex, KMeans, _kernels
+from fastkm._api import index as module
+
+
+@pytest.fixture
+def forced(precision, monkeypatch):
+    monkeypatch.setattr(module, "_prepared", lambda c: _kernels.active.Tiles(c.kernel, precision))
+
+
+def assert_finds(index, X, squares, n):
+    distances, indices = index.search(X, n)
+    assert_array_equal(indices, squares.argsort(axis=1, kind="stable")[:, :n])
+    expected = np.sqrt(np.take_along_axis(squares, indices, 1)).astype(distances.dtype)
+    assert_array_equal(distances, expected)
+
+
+@pytest.mark.parametrize("name", hard_cases.CASES)
+def test_close_calls_are_ordered_by_the_formula(forced, name):
+    X, centers, squares = hard_cases.load(name)
+    index = CenterIndex(centers)
+    for n in {1, min(3, len(centers)), len(centers)}:
+        assert_finds(index, X, squares, n)
+    assert_array_equal(index.predict(X[:30]), squares[:30].argmin(axis=1))
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("offset", [0, 1e6])
+def test_ties_across_slabs_go_by_index(forced, rng, offset, threads):
+    centers, X = (rng.integers(3, size=(n, 7)) + np.float32(offset) for n in (4200, 60))
+    index, squares = (
+        CenterIndex(centers, n_threads=threads),
+        reference.squared_distances(X, centers),
+    )
+    for n, size in (1, 1), (9, 1), (2, 60), (40, 60):
+        assert_finds(index, X[:size], squares[:size], n)
+
+
+@pytest.mark.parametrize("dtype", "dfeBb")
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("center_type", "df")
+def test_any_batch_of_any_type_gets_the_labels_of_a_full_pass(
+    build, rng, dtype, metric, center_type
+):
+    X = rng.uniform(0, 9, (600, 37)).astype(dtype)
+    X[3] = 0
+    raw = np.repeat(X[100:400], 2, axis=0) + rng.normal(0, 1e-6, (600, 37))
+    for centers in raw, raw / np.linalg.norm(raw, axis=1, keepdims=True) * 1.001:
+        model = KMeans.from_centers(centers.astype(center_type), metric=metric)
+        index, expected = CenterIndex(model.cluster_centers_, metric=metric), model.predict(X)
+        for size in 1, 5, 13, 64:
+            assert_array_equal(model.predict(X[:size]), expected[:size])
+            assert_array_equal(index.predict(X[:size]), expected[:size])
+        distances, indices = index.search(X, 3)
+        assert_array_equal(indices[:, 0], expected)
+        full = model.transform(X)
+        assert distances.dtype == full.dtype
+        assert_allclose(distances, np.sort(full)[:, :3], rtol=1e-5)
+
+
+@pytest.mark.parametrize("form", [np.asfortranarray, scipy.sparse.csr_array, np.ndarray.tolist])
+def test_rows_in_any_form_give_the_same(form, rng):
+    X, index = rng.poisson(1, (50, 4)) * 1.0, CenterIndex(rng.random((30, 4)))
+    assert_array_equal(index.search(form(X), 4), index.search(X, 4))
+    assert_array_equal(index.predict(form(X)), index.predict(X))
+
+
+def test_an_index_keeps_its_own_centres_and_their_names(rng):
+    frame = pd.DataFrame(rng.random((20, 2)), columns=["a", "b"])
+    index = pickle.loads(pickle.dumps(CenterIndex(frame, metric="cosine")))
+    assert index.search(frame, 1)[1].ravel().tolist() == list(range(20))
+    with pytest.raises(ValueError, match="same order"):
+        index.search(frame[["b", "a"]], 1)
+    with pytest.raises(ValueError, match="read-only"):
+        index.centers[0] = 0
+
+
+def test_threads_share_an_index(rng):
+    X, index = rng.random((16, 40, 32)), CenterIndex(rng.random((3000, 32)))
+    with ThreadPoolExecutor(4) as pool:
+        assert_array_equal(list(pool.map(index.predict, X)), list(map(index.predict, X)))
+
+
+@pytest.mark.parametrize(
+    ("X", "n", "cause"),
+    [
+        (np.array([[0, 0], [0, np.nan]]), 1, "NaN in row 1, column 1"),
+        (np.zeros((1, 3)), 1, "3 features"),
+        (np.zeros(2), 1, "2-D"),
+        (np.zeros((1, 2)), 3, "n must be at most 2"),
+    ],
+)
+def test_bad_input_is_named(X, n, cause):
+    with pytest.raises(ValueError, match=cause):
+        CenterIndex(np.eye(2)).search(X, n)
