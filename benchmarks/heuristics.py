@@ -45,6 +45,7 @@ TABLES: dict[str, tuple[Callable[[], np.ndarray], int]] = {
     "wine": (partial(standardised, "wine"), 7),
     "cancer": (partial(standardised, "breast_cancer"), 4),
     "diabetes": (partial(standardised, "diabetes"), 20),
+    "forty": (partial(standardised, "wine"), 40),
     "tail": (partial(tailed, 60_000, 6), 30),
     "colours": (partial(data.patches, 300_000, 1, 1), 24),
     "strips": (partial(data.patches, 60_000, 1, 3), 150),
@@ -116,10 +117,11 @@ HEURISTICS: dict[str, tuple[str, str, Callable]] = {
         "strips squares many",
         setting("_engine.groups.CLUSTERS_PER_COARSE", 1 << 30),
     ),
-    "Sums in the first pass": (
-        "fast",
-        LARGE,
-        setting("_engine.local.start_with_sums", lambda r, task, _, k, c: r.split(task, c)),
+    "Pivots": ("lloyd, fast", "strips many", setting("_engine.packing.PIVOT_GAIN", math.inf)),
+    "Restarts and swaps for few clusters": (
+        "auto",
+        f"{SMALL} tail apart",
+        setting("_algorithms.plan.MOST_CLUSTERS", 0),
     ),
     "Restarts side by side": (
         "restarts",
@@ -148,7 +150,7 @@ HEURISTICS: dict[str, tuple[str, str, Callable]] = {
         f"{SMALL} tail wide",
         setting("_algorithms.breathing.MOST_FAR_ROWS", 0),
     ),
-    "Hartigan moves": ("auto", SMALL, setting("_algorithms.hartigan.MOST_CYCLES", 0)),
+    "Hartigan moves in a search": ("auto", "forty", setting("_algorithms.hartigan.MOST_CYCLES", 0)),
     "Plain clusters end the search": (
         "auto",
         "groups apart",

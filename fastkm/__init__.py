@@ -1,5 +1,6 @@
 """Fast, exact k-means for the CPU."""
 
+from ._api.constrained import ConstrainedKMeans
 from ._api.functions import k_means, kmeans_plusplus, silhouette_samples
 from ._api.index import CenterIndex
 from ._api.kmeans import KMeans
@@ -13,6 +14,7 @@ from ._runtime.errors import ConvergenceWarning, NotFittedError
 __version__ = "0.2.0"
 __all__ = [
     "CenterIndex",
+    "ConstrainedKMeans",
     "ConvergenceWarning",
     "KMeans",
     "ManyKMeans",

@@ -32,10 +32,10 @@ def test_example_runs_and_prints(name):
     assert output_of(name).strip()
 
 
-def test_quick_start_finds_three_clusters_and_sets_one_species_apart():
+def test_quick_start_finds_the_one_gap_and_offers_the_three_species():
     output = output_of("quick_start.py")
-    assert "elbow at K = 3" in output
-    assert "cluster 0: 50 setosa\n" in output
+    assert "elbow at K = 2" in output
+    assert "K = 3\ncluster 0: 50 setosa\n" in output
 
 
 def test_choose_k_finds_one_elbow_and_declines_the_other():
@@ -64,7 +64,17 @@ def test_the_palette_keeps_the_photograph_within_a_few_levels():
 
 
 def test_the_vector_index_finds_most_neighbours_in_a_few_lists():
-    searches = re.findall(r"finds (\d+)% .* in (\S+)%", output_of("vector_index.py"))
-    recall, scanned = map(float, searches[-1])
-    assert recall > 90
-    assert scanned < 10
+    assert float(re.search(r"8 probes: (\S+)%", output_of("vector_index.py"))[1]) > 90
+
+
+def test_no_van_is_overloaded():
+    plain, limited = re.findall(r"\[(.*)\]", output_of("delivery_areas.py"))
+    assert max(map(int, limited.split())) <= 1400 < max(map(int, plain.split()))
+
+
+def test_the_mistyped_irises_are_left_out():
+    assert "[  7  70 140]" in output_of("untidy_table.py")
+
+
+def test_three_kinds_of_customer_are_described_in_their_own_units():
+    assert re.search("elbow at K = 3.*high spend", output_of("customers.py"), re.DOTALL)

@@ -10,6 +10,7 @@ from .._data import Rows, Source
 from .._data.validate import as_centers
 from .._engine.assignment import Assignment
 from .._engine.dispatch import assign
+from .._engine.limited import LimitedAssignment
 from .._engine.lloyd import Outcome, StoppingRule, lloyd
 from .._engine.local import LocalAssignment
 from .._engine.nearest import inertia
@@ -18,11 +19,13 @@ from .._runtime import cost, parallel
 from .._runtime.progress import Progress
 from .._runtime.random import RandomGenerator, generator
 from .._runtime.types import Array
-from . import breathing, plan
+from . import breathing, plan, steps
+from .balancing import balance, matched
 from .deduplicate import deduplicated
 from .evolution import evolve
 from .hartigan import hartigan_moves
 from .optimal_1d import optimal_centers
+from .outliers import without_outliers
 from .plan import Plan, Request, Traits
 from .sampling import coreset, sample
 from .seeding import kmeans_plusplus, pull_to_mean
@@ -56,14 +59,14 @@ def request_of(settings: Settings) -> Request:
     init = settings.init
     kind = init if isinstance(init, str) else "callable" if callable(init) else "array"
     is_long = settings.stop.max_iter >= plan.MANY_PASSES
-    return Request(
-        settings.k, settings.algorithm, kind, settings.n_init, is_long, settings.extra_iter
-    )
+    variant = "limited" if settings.limits else "trimmed" if settings.trim else ""
+    k, n_init, extra_iter = settings.k, settings.n_init, settings.extra_iter
+    return Request(k, settings.algorithm, kind, n_init, is_long, extra_iter, variant)
 
 
 def traits_of(rows: Source) -> Traits:
     place = "workers" if not isinstance(rows, Rows) else "disk" if rows.on_disk else "memory"
-    return Traits(rows.n, rows.d, place, rows.sparse, rows.spherical)
+    return Traits(rows.n, rows.d, place, rows.sparse, rows.spherical, rows.incomplete)
 
 
 def given_centers(rows: Source, init: Any, k: int) -> Array:
@@ -104,6 +107,7 @@ class Start:
     centers: Array
     solution: Solution
     assignment: LocalAssignment | None = None  # of `part`, if a step has left one
+    balanced: LimitedAssignment | None = None  # whose prices to start from
     outcome = Outcome(0, converged=False)
 
     def __init__(
@@ -118,23 +122,26 @@ class Start:
         self.table, self.rows, self.part = table, rows, rows
         self.settings, self.rng, self.progress = settings, rng, progress
 
-    def run(self, steps: tuple[plan.Step, ...]) -> Solution:
-        for step in steps:
+    def run(self, planned: tuple[steps.Step, ...]) -> Solution:
+        for step in planned:
             self.STEPS[type(step)](self, step)
         return self.solution
 
-    def sample(self, step: plan.Sample) -> None:
+    def sample(self, step: steps.Sample) -> None:
         self._work_on(sample(self.rows, step.size, self.rng), step.approximate)
 
-    def coreset(self, step: plan.Coreset) -> None:
+    def coreset(self, step: steps.Coreset) -> None:
         k = 1 if step.light else self.settings.k
         self._work_on(coreset(self.rows, step.size, k, self.rng), step.approximate)
         self.drawn = self.part
 
-    def thin(self, step: plan.Thin) -> None:
+    def thin(self, step: steps.Thin) -> None:
         self.part = coreset(self.part, step.size, 1, self.rng)
 
-    def seed(self, step: plan.Seed) -> None:
+    def drop_outliers(self, step: steps.DropOutliers) -> None:
+        self.part = without_outliers(self.part, self.settings.trim, self.settings.k, self.rng)
+
+    def seed(self, step: steps.Seed) -> None:
         part, init, k, rng = self.part, self.settings.init, self.settings.k, self.rng
         if callable(init):  # it sees all rows
             state = np.random.RandomState(rng.below(2**32))
@@ -146,23 +153,23 @@ class Start:
             )
         self.centers = in_order(init) if step.sort else init
 
-    def evolve(self, step: plan.Evolve) -> None:
+    def evolve(self, step: steps.Evolve) -> None:
         watch = self.progress.phase("searching")
         whole = self.part is self.rows
         centers = evolve(self.part, self.settings.k, step.preset, self.rng, whole, watch)
         if centers is None:
-            self.seed(plan.Seed(step.preset.trials))
-            self.search(plan.Search(step.preset))
+            self.seed(steps.Seed(step.preset.trials))
+            self.search(steps.Search(step.preset))
         else:
             self.centers = in_order(centers)
 
-    def solve_one_column(self, step: plan.Optimal1D) -> None:
+    def solve_one_column(self, step: steps.Optimal1D) -> None:
         rows, k = self.rows.local(), self.settings.k
         inertia(rows, rows.first())  # refuses what is not finite
         centers = optimal_centers(rows.array[:, 0], rows.weights, k)
         self.centers = np.resize(centers, (k, 1)).astype(rows.dtype)
 
-    def search(self, step: plan.Search) -> None:
+    def search(self, step: steps.Search) -> None:
         preset, rows, k = step.preset, self.rows, self.settings.k
         if step.on_all_rows:
             if self.assignment and breathing.is_clear(self.assignment, preset.margin):
@@ -183,7 +190,17 @@ class Start:
             self.assignment = breathing.search(self._take(), preset, stop, budget, self.rng, whole)
         self.centers = self.assignment.centers
 
-    def train(self, step: plan.Train) -> None:
+    def balance(self, step: steps.Balance) -> None:
+        part, limits = self.part, self.settings.limits
+        assert limits is not None
+        if part is not self.rows:  # its weights stand for the rows' loads
+            total = self.rows.n if limits.loads is None else limits.loads.sum()
+            limits = limits._replace(loads=part.weights * (total / part.total_weight))
+        self.progress.phase("balancing")
+        self.balanced = balance(part, self.centers, limits, step.tries, self.rng)
+        self.centers = self.balanced.centers
+
+    def train(self, step: steps.Train) -> None:
         assignment = LocalAssignment(self.drawn, self.centers)
         left = self.settings.stop.max_iter - self.outcome.n_iter
         stop = TRAINING._replace(max_iter=min(step.max_iter, left))
@@ -192,34 +209,36 @@ class Start:
         self.centers = assignment.centers if is_perfect else assignment.refresh_means()
         self.outcome = Outcome(self.outcome.n_iter + n_iter, converged=False)
 
-    def train_two_levels(self, step: plan.TwoLevels) -> None:
+    def train_two_levels(self, step: steps.TwoLevels) -> None:
         self.progress.phase("training")
         k, max_iter = self.settings.k, self.settings.stop.max_iter
         self.centers, n_iter = two_level(self.part, k, max_iter, self.rng)
         self.outcome = Outcome(n_iter, converged=False)
 
-    def converge(self, step: plan.Converge) -> None:
+    def converge(self, step: steps.Converge) -> None:
         self._finish(self.rows, step.sort, self.settings.stop)
         self.outcome = self.solution.outcome
 
-    def label(self, step: plan.Label) -> None:
+    def label(self, step: steps.Label) -> None:
         earlier = self.solution.history[:-1] if hasattr(self, "solution") else []
         self._finish(self.table, step.sort, self.settings.stop._replace(max_iter=0))
         history = earlier + self.solution.history
         self.solution = self.solution._replace(outcome=self.outcome, history=history)
 
     STEPS: ClassVar[dict[type, Callable[[Start, Any], None]]] = {
-        plan.Sample: sample,
-        plan.Coreset: coreset,
-        plan.Thin: thin,
-        plan.Seed: seed,
-        plan.Evolve: evolve,
-        plan.Optimal1D: solve_one_column,
-        plan.Search: search,
-        plan.Train: train,
-        plan.TwoLevels: train_two_levels,
-        plan.Converge: converge,
-        plan.Label: label,
+        steps.Sample: sample,
+        steps.Coreset: coreset,
+        steps.Thin: thin,
+        steps.DropOutliers: drop_outliers,
+        steps.Seed: seed,
+        steps.Evolve: evolve,
+        steps.Optimal1D: solve_one_column,
+        steps.Search: search,
+        steps.Balance: balance,
+        steps.Train: train,
+        steps.TwoLevels: train_two_levels,
+        steps.Converge: converge,
+        steps.Label: label,
     }
 
     def _take(self) -> LocalAssignment:
@@ -234,10 +253,16 @@ class Start:
     def _finish(self, rows: Source, sort: bool, stop: StoppingRule) -> None:
         assignment: Assignment | None = self.assignment if self.part is rows else None
         self._work_on(rows, approximate=False)  # frees a sample
-        if assignment is None:
+        limits, renumber = self.settings.limits, isinstance(self.settings.init, str)
+        if limits:
+            local, centers = rows.local(), self.centers
+            if renumber and not self.balanced:
+                centers = matched(local, centers, limits)
+            assignment = LimitedAssignment(local, centers, limits, self.balanced)
+            renumber &= limits.are_alike
+        elif assignment is None:
             centers = in_order(self.centers) if sort else self.centers
-            assignment = assign(rows, centers, reused=stop.max_iter > 0)
+            assignment = assign(rows, centers, stop.max_iter > 0, self.settings.trim)
         stop, assignment.history = stop.shown(self.progress, "converging"), []
-        renumber = isinstance(self.settings.init, str)
         self.solution = finish(assignment, lloyd(assignment, stop), stop, renumber)
         self.centers = self.solution.centers

@@ -13,7 +13,7 @@ def hartigan_moves(assignment: LocalAssignment, stop: StoppingRule) -> None:
     """Move rows where that lowers the inertia once both means follow, then settle."""
     rows, centers = assignment.rows, assignment.centers
     cycles = PASSES * rows.n * cost.trial(len(centers), rows.d)
-    if cycles > MOST_CYCLES or rows.spherical or rows.sparse:
+    if cycles > MOST_CYCLES or rows.spherical or rows.sparse or rows.incomplete:
         return
     assignment.work += cost.PYTHON + cycles
     population = _kernels.active.Population(rows.kernel, len(centers), 1)

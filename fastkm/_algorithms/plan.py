@@ -3,16 +3,32 @@
 Nothing here reads a row. `fit.py` runs the steps.
 """
 
-from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
 from .evolution import MOST_CLUSTERS
 from .optimal_1d import MAX_ROWS
-from .presets import DEPTH, MANY_OPTIMA, NARROW, PRESETS, Preset
+from .presets import DEPTH, MANY_OPTIMA, NARROW, PRESETS
 from .sampling import is_worth_sampling
+from .steps import (
+    Balance,
+    Converge,
+    Coreset,
+    DropOutliers,
+    Evolve,
+    Label,
+    Optimal1D,
+    Sample,
+    Search,
+    Seed,
+    Step,
+    Thin,
+    Train,
+    TwoLevels,
+)
 
 EVOLVED_VALUES = 1 << 20  # in a table whose rows all rank the last trials, with 16 more a row
+VARIANT_ROWS = 128  # a cluster, in the sample of a trimmed or limited fit
 FEW_ROWS = 512  # a cluster, below which a coreset is too noisy for the whole search
 # A search of all rows keeps several sets of bounds. They are small beside so many columns or rows.
 ROOMY_COLUMNS, ROOMY_ROWS = 128, 1 << 17
@@ -34,6 +50,7 @@ class Request(NamedTuple):
     n_init: int | None = None
     is_long: bool = True  # whether `max_iter` allows many passes
     extra_iter: int = 0
+    variant: str = ""  # or "trimmed" or "limited"
 
     @property
     def is_named(self) -> bool:
@@ -54,92 +71,8 @@ class Traits(NamedTuple):
     place: str = "memory"  # or "disk" or "workers"
     sparse: bool = False
     spherical: bool = False
+    incomplete: bool = False
     deduplicated: bool = False  # then these rows stand for more
-
-
-@dataclass(frozen=True)
-class Sample:
-    """Work on rows drawn by weight, or on all rows of a table that is hardly larger."""
-
-    size: int
-    approximate: bool = True
-
-
-@dataclass(frozen=True)
-class Coreset:
-    """Work on a sample that is sure to hold small distant groups. It costs a pass.
-
-    A `light` one goes by the distance to one centre, so that its pass is short.
-    """
-
-    size: int
-    approximate: bool = True
-    light: bool = False
-
-
-@dataclass(frozen=True)
-class Seed:
-    """Choose first centres as `init` says."""
-
-    trials: int | None = None
-    sort: bool = False
-
-
-@dataclass(frozen=True)
-class Optimal1D:
-    """Solve one column exactly."""
-
-
-@dataclass(frozen=True)
-class Search:
-    """Breathe, from seeds or else on all rows, unless the clusters found so far are plain."""
-
-    preset: Preset = field(repr=False)
-    on_all_rows: bool = False
-
-
-@dataclass(frozen=True)
-class Evolve:
-    """Run restarts and swaps side by side. Where float32 is too coarse, seed and search."""
-
-    preset: Preset = field(repr=False)
-
-
-@dataclass(frozen=True)
-class Thin:
-    """Work on a light coreset of the coreset, until the step that trains."""
-
-    size: int
-
-
-@dataclass(frozen=True)
-class Train:
-    """A few over-relaxed iterations."""
-
-    max_iter: int
-
-
-@dataclass(frozen=True)
-class TwoLevels:
-    """Cluster coarsely, then each coarse cluster on its own."""
-
-
-@dataclass(frozen=True)
-class Converge:
-    """Lloyd's iterations on all rows, until the caller's stopping rule is met."""
-
-    sort: bool = False
-
-
-@dataclass(frozen=True)
-class Label:
-    """One pass over the table as it was given, which moves only the centres of empty clusters."""
-
-    sort: bool = False
-
-
-type Draw = Sample | Coreset | Thin
-type Step = Draw | Seed | Optimal1D | Evolve | Search | Train | TwoLevels | Converge | Label
 
 
 class Plan(NamedTuple):
@@ -150,10 +83,10 @@ class Plan(NamedTuple):
 @lru_cache
 def make_plan(request: Request, rows: Traits) -> Plan:
     label = (Label(),) if rows.deduplicated else ()
+    if request.variant:
+        return _variant(request, rows)
     if request.is_textbook:
-        usual = 1 if request.init == "k-means++" else 10
-        starts = 1 if request.init == "array" else request.n_init or usual
-        return Plan((*_textbook(request, rows), *label), starts)
+        return Plan((*_textbook(request, rows), *label), _textbook_starts(request))
     if request.is_named and has_exact_solution(request.k, rows):
         return Plan((Optimal1D(), Converge()))
     steps = _fast(request, rows) if request.algorithm == "fast" else _search(request, rows)
@@ -161,17 +94,41 @@ def make_plan(request: Request, rows: Traits) -> Plan:
 
 
 def has_exact_solution(k: int, rows: Traits) -> bool:
-    plain = rows.place != "workers" and not (rows.sparse or rows.spherical)
+    plain = rows.place != "workers" and not (rows.sparse or rows.spherical or rows.incomplete)
     return rows.d == 1 and k > 1 and plain and rows.n <= MAX_ROWS
 
 
 def may_deduplicate(request: Request, rows: Traits) -> bool:
     """Whether to look for identical rows before planning."""
-    if rows.place != "memory" or request.algorithm == "fast":
+    if rows.place != "memory" or request.algorithm == "fast" or request.variant:
         return False
     if request.is_textbook:  # seeds are drawn from the table, and few passes would not repay it
         return request.init == "array" and request.is_long
     return request.is_named and not has_exact_solution(request.k, rows)
+
+
+def _variant(request: Request, rows: Traits) -> Plan:
+    """Trimmed or limited: the usual search on a plain sample, and then the variant's iterations."""
+    k, trimmed = request.k, request.variant == "trimmed"
+    drop = (DropOutliers(),) if trimmed and request.is_named else ()
+    if request.is_textbook or not request.is_named:
+        return Plan((*drop, Seed(), Converge()), _textbook_starts(request))
+    preset = PRESETS[request.algorithm]
+    size = max(PRESETS["auto"].sample_size(rows.n, k), VARIANT_ROWS * k)
+    search = (Evolve(preset),) if _evolves(request, rows) else (Seed(), Search(preset))
+    work = min(rows.n, 2 * size) * (k + 16) * (rows.d + 16)
+    tries = min(max(int(preset.variant_work / work), 1), 4 * preset.population)
+    if trimmed:
+        steps = Sample(size, approximate=False), *drop, *search, Converge()
+        return Plan(steps, request.n_init or max(tries // 12, 1))
+    return Plan(
+        (Sample(size, approximate=False), *search, Balance(tries), Converge()), request.n_init or 1
+    )
+
+
+def _textbook_starts(request: Request) -> int:
+    usual = 1 if request.init == "k-means++" else 10
+    return 1 if request.init == "array" else request.n_init or usual
 
 
 def _textbook(request: Request, rows: Traits) -> tuple[Step, ...]:
@@ -236,7 +193,7 @@ def _fast(request: Request, rows: Traits) -> tuple[Step, ...]:
 
 
 def _evolves(request: Request, rows: Traits) -> bool:
-    plain = request.init == "k-means++" and not (rows.sparse or rows.spherical)
+    plain = request.init == "k-means++" and not (rows.sparse or rows.spherical or rows.incomplete)
     return plain and 1 < request.k <= MOST_CLUSTERS and rows.d <= WIDE
 
 

@@ -22,6 +22,7 @@ class Preset(NamedTuple):
     population: int  # of trials side by side, where there are few clusters
     rounds: int  # of those, that may fail
     evolving: float  # cycles that the rounds may take
+    variant_work: float  # rows x centres x columns, over the tries of a trimmed or limited fit
     trials: int | None = None  # for each seed
     far_trials: int | None = None  # for each centre that a breath puts on a far row
     depth: float = DEPTH  # deeper gains more before the budget ends
@@ -49,6 +50,7 @@ PRESETS = {
         population=4,
         rounds=0,
         evolving=0,
+        variant_work=0,
         trials=3,
         extending_gain=0.02,
     ),
@@ -62,6 +64,7 @@ PRESETS = {
         population=12,
         rounds=6,
         evolving=1.6e7,
+        variant_work=2.5e8,
         depth=1 / 3,
     ),
     "best": Preset(
@@ -75,6 +78,7 @@ PRESETS = {
         population=32,
         rounds=100,
         evolving=1e9,
+        variant_work=1e10,
         margin=math.inf,
         extending_gain=3e-4,
     ),

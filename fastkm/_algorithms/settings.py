@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from .._engine.limited import Limits
 from .._engine.lloyd import StoppingRule
 
 
@@ -14,3 +15,5 @@ class Settings(NamedTuple):
     random_state: Any
     verbose: bool
     extra_iter: int = 0
+    trim: float = 0
+    limits: Limits | None = None

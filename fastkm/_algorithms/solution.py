@@ -20,12 +20,14 @@ class Solution(NamedTuple):
     n_empty: int
     outcome: Outcome
     history: list[float]  # of J, ending with the last
+    trimmed: Array | None
 
 
 def finish(
     assignment: Assignment, outcome: Outcome, stop: StoppingRule, renumber: bool
 ) -> Solution:
     """With `renumber`, one clustering has one set of labels, however it was reached."""
+    assignment.conclude()
     check_centers(assignment.rows, assignment.centers)
     if renumber:
         outcome = _number_in_order(assignment, outcome, stop)
@@ -37,7 +39,11 @@ def finish(
         weights = np.sqrt(weights) * np.sqrt(np.maximum(weights - sums.cluster_errors, 0))
     centers, labels = assignment.centers, assignment.labels
     history = [*(assignment.history or [])[:-1], inertia / (sums.weight or 1)]
-    return Solution(centers, labels, sums.sizes, weights, inertia, sums.n_empty, outcome, history)
+    trimmed = assignment.trimmed
+    sizes = sums.sizes if trimmed is None else np.bincount(labels, minlength=len(centers))
+    return Solution(
+        centers, labels, sizes, weights, inertia, sums.n_empty, outcome, history, trimmed
+    )
 
 
 def _number_in_order(assignment: Assignment, outcome: Outcome, stop: StoppingRule) -> Outcome:

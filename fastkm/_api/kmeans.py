@@ -27,8 +27,8 @@ from .._runtime.public import public
 from .._runtime.types import Array
 from .._streaming.state import Stream
 from .._streaming.stream import absorb, begin, resume
-from .parameters import settings_of, thread_count
-from .protocol import Estimator, check_names
+from .parameters import settings_of, share, thread_count
+from .protocol import Estimator, available, check_names
 
 # Threads take turns at a model's stream. Kept apart, so that copies and pickles hold no lock.
 _locks: WeakKeyDictionary[Estimator, threading.RLock] = WeakKeyDictionary()
@@ -74,6 +74,12 @@ class KMeans(Estimator):
         any limit set through threadpoolctl.
     extra_iter : int
         Further iterations that "fast" runs on its sample, with all centres at once.
+    nan_policy : {"raise", "omit"}
+        With "omit", NaN, null and masked entries are missing. A distance sums over the columns that
+        the row has, and a centre's coordinate is the mean of the values present.
+    trim : float
+        The share of the weight, farthest from its centres, that moves no centre and adds nothing to
+        `inertia_` or `score`.
 
     Attributes
     ----------
@@ -95,6 +101,8 @@ class KMeans(Estimator):
     history_ : array
         J after each iteration over all rows, in the start that was kept. It ends with
         `distortion_`, which is its only value where no such iteration ran.
+    outliers_ : bool array of shape (n_samples,)
+        The rows that `trim` left out, if it is above zero. They keep their nearest label.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : array of shape (n_features,)
@@ -117,6 +125,7 @@ class KMeans(Estimator):
     n_iter_: int
     converged_: bool
     history_: Array
+    outliers_: Array
     n_features_in_: int
     feature_names_in_: Array
 
@@ -135,6 +144,8 @@ class KMeans(Estimator):
         metric: str = "euclidean",
         n_threads: int | None = None,
         extra_iter: int = 0,
+        nan_policy: str = "raise",
+        trim: float = 0.0,
     ) -> None:
         self.n_clusters = n_clusters
         self.init = init
@@ -148,6 +159,8 @@ class KMeans(Estimator):
         self.metric = metric
         self.n_threads = n_threads
         self.extra_iter = extra_iter
+        self.nan_policy = nan_policy
+        self.trim = trim
 
     @classmethod
     def from_centers(cls, centers: Any, **params: Any) -> Self:
@@ -213,11 +226,20 @@ class KMeans(Estimator):
         self, X: Any, sample_weight: Any, settings: Settings
     ) -> Iterator[tuple[Solution, Source]]:
         check_init_names(self.init, X)
-        with as_source(X, sample_weight, thread_count(self.n_threads), self.metric) as rows:
+        if settings.trim:
+            refuse_dask(X, "trim", "compute it first")
+        with self._source(X, sample_weight) as rows:
             rows.require(settings.k)
             yield fit(rows, settings), rows
 
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def _source(self, X: Any, sample_weight: Any) -> Source:
+        threads = thread_count(self.n_threads)
+        return as_source(X, sample_weight, threads, self.metric, self.nan_policy)
+
+    @available(lambda model: model._needs_all_rows())
+    def partial_fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, decay: float = 1.0
+    ) -> Self:
         """Learn from one more chunk of a stream.
 
         Chunks may have any size and come in any order, and memory stays bounded. The centres
@@ -232,6 +254,8 @@ class KMeans(Estimator):
             Ignored.
         sample_weight : array of shape (n_samples,) or None
             How much each row counts.
+        decay : float
+            Above 0 and at most 1: all that was learnt before this chunk counts that much less.
 
         Returns
         -------
@@ -244,14 +268,14 @@ class KMeans(Estimator):
         [[3.0]]
         """
         refuse_dask(X, "partial_fit", "use fit, or pass one computed chunk at a time")
-        settings = settings_of(self)
+        settings, decay = settings_of(self), share("decay", decay, excluded=0)
         if hasattr(self, "cluster_centers_"):
             check_names(self, column_names(X))
         rows = as_rows(X, sample_weight, thread_count(self.n_threads), self.metric)
         with _locks.setdefault(self, threading.RLock()), rows:
             own = vars(self)
             if fitted := "cluster_centers_" in own:
-                stream = self._stream_from(rows, self._centers_for(rows), settings)
+                stream = self._stream_from(rows, self._centers_for(rows), settings).faded(decay)
             else:
                 check_init_names(self.init, X)
                 stream = begin(rows, settings)
@@ -259,6 +283,9 @@ class KMeans(Estimator):
             names = own.get("feature_names_in_") if fitted else column_names(X)
             self._become(solution, rows, feature_names_in_=names, _stream=stream.state())
         return self
+
+    def _needs_all_rows(self) -> str:
+        return "trim" if self.trim else "" if self.nan_policy == "raise" else "nan_policy"
 
     def _stream_from(self, rows: Rows, centers: Array, settings: Settings) -> Stream:
         if len(centers) != settings.k:
@@ -399,6 +426,9 @@ class KMeans(Estimator):
         """
         rows, centers = self._against(X, sample_weight)
         with rows:
+            if trim := share("trim", self.trim, excluded=1):
+                refuse_dask(X, "trim", "compute it first")
+                return -dispatch.assign(rows, centers, trim=trim).inertia
             return -dispatch.inertia(rows, centers)
 
     def summary(self, X: Any, *, sample_weight: Any = None, feature_names: Any = None) -> Summary:
@@ -457,7 +487,7 @@ class KMeans(Estimator):
         if not hasattr(self, "cluster_centers_"):
             raise not_fitted(self)
         check_names(self, column_names(X))
-        with as_source(X, sample_weight, thread_count(self.n_threads), self.metric) as given:
+        with self._source(X, sample_weight) as given:
             centers = self._centers_for(given)
             rows = given.narrowed(centers)
             return rows, admit(
@@ -492,7 +522,11 @@ class KMeans(Estimator):
 
     def _become(self, solution: Solution, rows: Source, **optional: Any) -> None:
         """Change all attributes in one step, so that a failure leaves the estimator as it was."""
-        distortion = solution.inertia / (rows.total_weight or 1)
+        optional["outliers_"] = solution.trimmed
+        is_whole = solution.trimmed is None
+        distortion = (
+            solution.inertia / (rows.total_weight or 1) if is_whole else solution.history[-1]
+        )
         own = dict(
             self.__dict__,
             cluster_centers_=solution.centers,
@@ -506,7 +540,7 @@ class KMeans(Estimator):
             n_features_in_=rows.n_features,
             _cluster_weights=solution.weights,
         )
-        for name in "feature_names_in_", "_row_index", "_stream":
+        for name in "feature_names_in_", "outliers_", "_row_index", "_stream":
             own[name] = optional.get(name)
             if own[name] is None:
                 del own[name]

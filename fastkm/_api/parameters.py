@@ -33,6 +33,7 @@ def settings_of(model: Any) -> Settings:
         checked_seed(model.random_state),
         bool(model.verbose) and (model.verbose == 1 or whole("verbose", model.verbose) > 0),
         whole("extra_iter", model.extra_iter, least=0),
+        share("trim", model.trim, excluded=1),
     )
 
 
@@ -46,6 +47,14 @@ def whole(name: str, value: Any, least: int = 1, most: float = math.inf, also: s
         limit = f"at least {least}" if int(value) < least else f"at most {most}"
         raise ValueError(f"{name} must be {limit}, not {_brief(value)}.")
     return int(value)
+
+
+def share(name: str, value: Any, excluded: int) -> float:
+    """`value`, if it is from 0 to 1 but for the `excluded` end."""
+    if isinstance(value, (float, Real)) and 0 <= float(value) <= 1 and value != excluded:
+        return float(value)
+    span = "at least 0 and below 1" if excluded else "above 0 and at most 1"
+    raise ValueError(f"{name} must be a number {span}, not {_brief(value)}.")
 
 
 def thread_count(n_threads: Any) -> int:

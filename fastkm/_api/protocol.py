@@ -2,8 +2,9 @@
 
 import inspect
 import sys
+from collections.abc import Callable
 from importlib import import_module
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -44,6 +45,27 @@ def _listed(title: str, names: set[str]) -> str:
 def _global_setting(name: str, default: str) -> str:
     sklearn = sys.modules.get("sklearn")
     return str(sklearn.get_config()[name]) if sklearn else default
+
+
+class _Unavailable(ValueError, AttributeError):
+    """To scikit-learn the method is absent, and to a caller the parameters are at fault."""
+
+
+def available[F: Callable[..., Any]](obstacle: Callable[[Any], str]) -> Callable[[F], F]:
+    """For a method that a model lacks wherever ``obstacle(model)`` names a reason."""
+
+    class Method:
+        def __init__(self, function: F) -> None:
+            self.function = function
+
+        def __get__(self, model: object, owner: type) -> Any:
+            if model is not None and (reason := obstacle(model)):
+                raise _Unavailable(
+                    f"{self.function.__name__} does not work with {reason}: use fit."
+                )
+            return self.function.__get__(model, owner)
+
+    return cast(Callable[[F], F], Method)
 
 
 class Estimator:
@@ -234,12 +256,12 @@ class Estimator:
         return hasattr(self, "cluster_centers_")
 
     def __sklearn_tags__(self) -> Any:
-        utils = import_module("sklearn.utils")
+        utils, omits = import_module("sklearn.utils"), getattr(self, "nan_policy", "") == "omit"
         return utils.Tags(
             estimator_type="clusterer",
             target_tags=utils.TargetTags(required=False),
             transformer_tags=utils.TransformerTags(preserves_dtype=["float64", "float32"]),
-            input_tags=utils.InputTags(sparse=True),
+            input_tags=utils.InputTags(sparse=not omits, allow_nan=omits),
         )
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from .._algorithms.outliers import without_outliers
 from .._algorithms.sampling import coreset
+from .._algorithms.sampling import sample as plain_sample
 from .._algorithms.settings import Settings
-from .._data import Rows, Source, as_source
+from .._data import Rows, Source, as_source, refuse_dask
 from .._engine.local import LocalAssignment
 from .._runtime.progress import Progress
 from .._runtime.random import RandomGenerator, generator
@@ -71,18 +73,29 @@ def sweep(
     rng = generator(settings.random_state)
     threads = thread_count(kmeans_params.get("n_threads"))
     metric = kmeans_params.get("metric", "euclidean")
+    nan_policy = kmeans_params.get("nan_policy", "raise")
+    if (
+        name in criteria.BY_NAME
+        and not callable(criterion)
+        and (settings.trim or nan_policy != "raise")
+    ):
+        raise ValueError(
+            f"criterion={name!r} cannot take trim or nan_policy: use the elbow or a callable."
+        )
+    if settings.trim:
+        refuse_dask(X, "trim", "compute it first")
     with (
-        as_source(X, sample_weight, threads, metric) as given,
+        as_source(X, sample_weight, threads, metric, nan_policy) as given,
         Progress(settings.verbose) as progress,
     ):
         wanted = _checked_ks(DEFAULT_KS[: given.n] if ks is DEFAULT_KS else ks, given)
         rows = given if callable(settings.init) else given.narrowed()
-        sample = _sample(rows, wanted[-1], rng)
+        sample = _sample(rows, wanted[-1], settings.trim, rng)
         traced = _verdict.traced_ks(wanted, sample.n) if criterion == "elbow" else wanted
         curve = _curve.trace(sample, traced, rng, _curve.ROUGH.shown(progress, "sweep"))
         verdict = _elbow(rows, sample, curve, wanted, rng) if criterion == "elbow" else None
 
-        converge = sample.n == rows.n or _curve.is_thorough(settings)
+        converge = sample.n >= (1 - settings.trim) * rows.n or _curve.is_thorough(settings)
         chosen = verdict and verdict.best_k
         starts = ((curve[k].centers, converge or k == chosen) for k in wanted)
         if settings.algorithm == "fast":  # no iteration may follow to undo the overshoot
@@ -100,6 +113,8 @@ def sweep(
                 scores.append(_checked_score(criterion(completed(model, rows.columns), X), model))
             if labels:  # those of a Dask array are lazy
                 label_store.append(labels, vars(model).pop("labels_"), k, rows.threads)
+            if settings.trim:  # few rows, as indices
+                model.outliers_ = np.flatnonzero(model.outliers_)
             models[k] = model
 
         if callable(criterion):
@@ -119,10 +134,13 @@ def sweep(
     return SweepResult(models, labels, rows.columns, name, verdict, resample)
 
 
-def _sample(rows: Source, largest_k: int, rng: RandomGenerator) -> Rows:
+def _sample(rows: Source, largest_k: int, trim: float, rng: RandomGenerator) -> Rows:
     """The same sample for any range up to the horizon, and a larger one beyond it."""
     k = max(largest_k, _verdict.HORIZON)
-    return coreset(rows, max(SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER * k), k, rng)
+    size = max(SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER * k)
+    if trim:
+        return without_outliers(plain_sample(rows, size, rng), trim, k, rng)
+    return coreset(rows, size, k, rng)
 
 
 def _elbow(

@@ -99,6 +99,8 @@ class SweepResult:
             model = completed(self._models[k], self._columns)
             if self._labels:
                 model.labels_ = labels_at(self._labels, list(self).index(k))
+                if hasattr(model, "outliers_"):
+                    model.outliers_ = np.bincount(model.outliers_, None, len(model.labels_)) > 0
             return self._completed.setdefault(int(k), model)
         if k is None:
             raise KeyError(f"There is no best K to look up. {self.explanation}")

@@ -75,11 +75,11 @@ def check_init_names(init: Any, X: Any) -> None:
         raise ValueError(f"init has the columns {given}, but X has {names}.")
 
 
-def to_matrix(frame: DataFrame[Any], name: str, threads: int) -> Array:
+def to_matrix(frame: DataFrame[Any], name: str, threads: int, omits: bool = False) -> Array:
     """The values, finite and readable by the kernels, in at most one copy."""
     if (block := _only_block(frame)) is None:
-        return _interleave(frame, name, threads)
-    origin = Origin(name, frame.columns)
+        return _interleave(frame, name, threads, omits)
+    origin = Origin(name, frame.columns, omits=omits)
     return convert.readable(block, origin, threads, _require_finite)
 
 
@@ -96,17 +96,21 @@ def _only_block(frame: DataFrame[Any]) -> Array | None:
     return block if block.dtype == first.dtype else None
 
 
-def _interleave(frame: DataFrame[Any], name: str, threads: int) -> Array:
+def _interleave(frame: DataFrame[Any], name: str, threads: int, omits: bool) -> Array:
     columns = list(frame.iter_columns())
     types = {_type_of(column, name) for column in columns}
+    if omits and any(column.null_count() for column in columns):
+        types.add("f")
     array = np.empty(frame.shape, "d" if "d" in types else "f" if len(types) > 1 else types.pop())
     for left in range(0, len(columns), PIECE_COLUMNS):
         group = columns[left : left + PIECE_COLUMNS]
         for top in range(0, len(array), PIECE_ROWS):
             piece = array[top : top + PIECE_ROWS, left : left + PIECE_COLUMNS]
             cut = group if len(piece) == len(array) else (c[top : top + PIECE_ROWS] for c in group)
-            values = [_values(column, Origin(name, [column.name], top)) for column in cut]
-            origin = Origin(name, [column.name for column in group], top)
+            values = [
+                _values(column, Origin(name, [column.name], top, omits=omits)) for column in cut
+            ]
+            origin = Origin(name, [column.name for column in group], top, omits=omits)
             convert.by_tiles(partial(_transpose, values, piece, origin), piece.shape, threads)
     return array
 
@@ -135,7 +139,13 @@ def _type_of(column: Series[Any], name: str) -> str:
 def _values(column: Series[Any], origin: Origin) -> Array:
     dtype = column.dtype
     if not dtype.is_float() and column.null_count():  # a missing float reads as NaN
-        raise origin.missing(column.is_null().to_numpy().argmax(), 0)
+        missing = column.is_null().to_numpy()
+        if not origin.omits:
+            raise origin.missing(missing.argmax(), 0)
+        values = np.full(len(column), np.nan)
+        if not missing.all():
+            values[~missing] = _values(column.drop_nulls(), origin)
+        return values
     if dtype in (narwhals.Decimal, narwhals.Int128, narwhals.UInt128):  # NumPy has no such types
         values = column.cast(narwhals.Float64).to_numpy()
         if np.abs(values).max() >= convert.WHOLE:
@@ -151,7 +161,9 @@ def _values(column: Series[Any], origin: Origin) -> Array:
 
 def _require_finite(array: Array, origin: Origin) -> None:
     """Checked at once, unlike in arrays, while the columns have names."""
-    if array.dtype.kind == "f" and not np.isfinite(array).all():
+    if array.dtype.kind == "f" and (
+        np.isinf(array).any() if origin.omits else not np.isfinite(array).all()
+    ):
         raise origin.explain(array)
 
 

@@ -24,6 +24,7 @@ class Origin(NamedTuple):
     columns: Sequence[Any] | None = None
     first_row: int = 0
     csr: Any = None  # the sparse matrix whose stored values the block holds, in one column
+    omits: bool = False  # whether values may be missing
 
     def after(self, rows: int) -> Origin:
         return self._replace(first_row=self.first_row + rows)
@@ -39,6 +40,8 @@ class Origin(NamedTuple):
         return ValueError(
             f"{self.name} contains NaN in {self.place(row, column)}, a missing value: "
             "drop such rows, or fill them in."
+            + ' KMeans(nan_policy="omit") leaves such values out.'
+            * (self.name == "X")
         )
 
     def explain(self, block: Array) -> ValueError:
@@ -46,6 +49,8 @@ class Origin(NamedTuple):
         step, largest, where = max(1, CHECKED_VALUES // block.shape[1]), -1.0, ""
         for start in range(0, len(block), step):
             sizes = np.abs(block[start : start + step].astype(np.float64))
+            if self.omits:
+                sizes[np.isnan(sizes)] = 0
             row, column = np.unravel_index(sizes.argmax(), sizes.shape)
             size, place = sizes[row, column], self.place(start + row, column)
             if np.isnan(size):

@@ -43,6 +43,7 @@ class Source[Local = Any](ABC):
     spherical: bool
     columns: Array | None = None  # that are left after `narrowed`
     sparse = False
+    incomplete = False  # whether values are missing
     on_disk = False  # then passes go through the rows in order, and keep no copy of them
     _threads: int
 

@@ -26,20 +26,20 @@ def is_dask(X: Any) -> bool:
     return type(X) is not np.ndarray and hasattr(type(X), "numblocks")
 
 
-def as_matrix(X: Any, name: str = "X", threads: int = 1) -> Array:
+def as_matrix(X: Any, name: str = "X", threads: int = 1, omits: bool = False) -> Array:
     """A 2-D array of a readable type with contiguous rows; `X` itself where it is one.
 
     NaN and infinity are left for the first pass to meet: see `Origin.explain`.
     """
-    if type(X) in (np.ndarray, np.memmap) and X.ndim == 2:
+    if type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and not (omits and X.dtype == object):
         array: Array = X
     elif (vectors := as_vectors(X, name)) is not None:
-        return as_matrix(vectors, name, threads)
+        return as_matrix(vectors, name, threads, omits)
     elif (frame := frames.as_frame(X)) is not None:
         require_table(frame.shape, name)
-        return frames.to_matrix(frame, name, threads)
+        return frames.to_matrix(frame, name, threads, omits)
     else:
-        array = _unmasked(X, name)
+        array = _unmasked(X := _with_nan(X) if omits else X, name)
         listed = isinstance(X, list | tuple) and array.dtype == np.float64
         if listed and np.abs(array).max(initial=0) >= convert.WHOLE:
             array = np.array(X, object)  # NumPy may have rounded an integer among the floats
@@ -123,6 +123,18 @@ def check_spread(parts: list[Array], weight: float, what: str = "X's rows") -> N
 
 def _is_masked_type(kind: type) -> bool:
     return issubclass(kind, np.ndarray) and hasattr(kind, "mask")
+
+
+def _with_nan(X: Any) -> Any:
+    """Masked entries and None as NaN."""
+    if isinstance(X, list | tuple) and any(map(_is_masked_type, set(map(type, X)))):
+        X = np.ma.array(X)
+    if np.ma.is_masked(X) and X.ndim == 2:
+        values = as_matrix(X.filled(0))
+        return np.where(np.ma.getmaskarray(X), center_type(values)(np.nan), values)
+    if (array := _unmasked(X, "X")).dtype == object:
+        return np.where(np.equal(array, np.array(None)), np.nan, array)
+    return X
 
 
 def _unmasked(values: Any, name: str) -> Array:

@@ -40,6 +40,14 @@ class Assignment(ABC):
     def refresh_sums(self) -> bool:
         """Sum afresh where rounding could show in a mean, as -1e-17 for 0; return if anywhere."""
 
+    def conclude(self) -> None:  # noqa: B027
+        """After the last iteration."""
+
+    @property
+    def trimmed(self) -> Array | None:
+        """Which rows are in no sum."""
+        return None
+
     @property
     def inertia(self) -> float:
         return self.sums.inertia(self.centers)

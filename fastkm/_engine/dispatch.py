@@ -5,13 +5,18 @@ from .._runtime.types import Array
 from . import nearest
 from .assignment import Assignment
 from .local import LocalAssignment
+from .trimmed import TrimmedAssignment
 lazy from . import dask
 
 
-def assign(rows: Source, centers: Array, reused: bool = True) -> Assignment:
+def assign(rows: Source, centers: Array, reused: bool = True, trim: float = 0) -> Assignment:
     """Label and sum every row. Unless `reused`, no other pass is expected."""
     if isinstance(rows, Rows):
-        return LocalAssignment(rows, centers, reused)
+        return (
+            TrimmedAssignment(rows, centers, trim)
+            if trim
+            else LocalAssignment(rows, centers, reused)
+        )
     return dask.DaskAssignment(rows, centers)
 
 

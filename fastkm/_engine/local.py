@@ -1,32 +1,28 @@
 """Rows on this machine assigned to their nearest centres: the state that a pass updates."""
 
-from functools import partial
-
 import numpy as np
 
 from .. import _kernels
 from .._data import Rows
 from .._runtime import cost
 from .._runtime.types import Array
-from .assignment import Assignment
 from .groups import drift_share, form_groups
 from .packing import find_pivots, pack, probe
-lazy from .._kernels.targets.baseline import Bounds, ClusterSums, Counts, PackedCenters, RowGroups
+from .summed import SummedLabels
+lazy from .._kernels.targets.baseline import Counts, Pruner
 
 SETTLED = 0.35  # share of rows moved by a pass, below which row groups would stay together
 SCATTERED = 2.0  # moves per row after which row groups are formed anew
 
 
-class LocalAssignment(Assignment):
+class LocalAssignment(SummedLabels):
     """Labels, the pruner that spares most rows a new look, and the sums of the clusters.
 
     `work` estimates the cycles spent, and `row_cycles` those of scoring one row in full.
     """
 
-    rows: Rows
     copies = 1  # that will exist at once, and must share the memory that a fit may add
     _cycles: float  # for each row, in a typical pass
-    _packed: PackedCenters | None = None  # the present centres
     _moves_in_groups: int | None = None
     _drift_share: float = 1
 
@@ -37,21 +33,13 @@ class LocalAssignment(Assignment):
         self.sums = self._blank_sums()
         self.kernel_labels = kernels.Labels(rows.kernel)
         bounds = kernels.Bounds(self.kernel_labels)
-        self._pruner: Bounds | RowGroups = bounds
+        self._pruner: Pruner = bounds
         self._packed = probe(rows, centers, reused)
         self._set_precision(self._packed.precision)
         pivots = find_pivots(rows, centers, self._packed)
         self._is_flat = pivots is not None
         self._record(bounds.start(self._packed, self.sums, pivots))
         self._review()
-
-    @property
-    def labels(self) -> Array:
-        return self.kernel_labels.array
-
-    @property
-    def packed(self) -> PackedCenters:
-        return self._packed or pack(self.rows, self.centers, self.precision)
 
     def move(self, centers: Array, regroup: bool = True) -> int:
         if regroup and self._groups_pay and (self._is_flat or self.moved < SETTLED * self.rows.n):
@@ -94,33 +82,6 @@ class LocalAssignment(Assignment):
     def reorder(self, order: Array) -> int:
         return self.edit(order, in_place=True).moved
 
-    def farthest(self, count: int) -> Array:
-        return self.rows.take(self.outliers(count)[1])
-
-    def outliers(self, count: int) -> tuple[Array, Array]:
-        """The squared distances and indices of the `farthest` rows."""
-        squares, indices = self._greatest(self.packed, cost.exact(self.rows.width))
-        order = np.lexsort((indices, -squares))[:count]
-        order = order[squares[order] > self.rows.resolution]
-        return squares[order], indices[order]
-
-    def heaviest(self) -> tuple[Array, Array]:
-        """The weight and the index of each cluster's heaviest row."""
-        return self._greatest(None, 1)
-
-    def refresh_sums(self) -> bool:
-        if rounded := self.sums.clear_rounded(self.rows.kernel, self.heaviest()[1]):
-            self._sum_worn()
-            self._review()
-        return rounded
-
-    def _greatest(self, packed: PackedCenters | None, row_cycles: float) -> tuple[Array, Array]:
-        task = partial(self.kernel_labels.greatest, len(self.centers), packed)
-        if len(parts := self.rows.split(task, row_cycles)) == 1:
-            return parts[0]
-        keys, indices = map(np.array, zip(*parts, strict=True))
-        return keys.max(axis=0), indices[keys.argmax(axis=0), np.arange(len(self.centers))]
-
     def _record(self, counts: Counts) -> None:
         """Learn from what a pass cost."""
         self.moved, scored, pairs, exact = counts
@@ -130,21 +91,6 @@ class LocalAssignment(Assignment):
         # The rows that bounds leave are the closer calls, so they count for less.
         if exact and cost.too_coarse(self.precision, exact / (scored + n / 4), listed, width):
             self._set_precision(self.precision + 1)
-
-    def _blank_sums(self) -> ClusterSums:
-        return _kernels.active.ClusterSums(self.rows.kernel, self.centers)
-
-    def _update_sums(self) -> None:
-        self.kernel_labels.follow(self.sums, self.moved)
-        self._review()
-
-    def _review(self) -> None:
-        while self.sums.review():
-            self._sum_worn()
-
-    def _sum_worn(self) -> None:
-        worn = sum(self.rows.split(partial(self.kernel_labels.mark_worn, self.sums), 1))
-        self.kernel_labels.follow(self.sums, worn)
 
     def _set_precision(self, precision: int, k: int = 0) -> None:
         """Also work out what passes over k centres will cost, in cycles for each row."""

@@ -25,6 +25,14 @@ def inertia(rows: Rows, centers: Array) -> float:
     return potential.total()
 
 
+def squares(rows: Rows, centers: Array) -> Array:
+    """Each row's squared distance to the nearest centre."""
+    potential = _kernels.active.Potential(rows.kernel)
+    potential.absorb(probe(rows, centers))
+    potential.total()  # refuses what is not finite
+    return potential.squares
+
+
 def distances(rows: Rows, centers: Array) -> Array:
     """The distance from each row to each centre."""
     return _measure(

@@ -54,7 +54,7 @@ def find_pivots(rows: Rows, centers: Array, packed: PackedCenters) -> Pivots | N
     """About √K centres that can rule out most others in a first pass, if that pays."""
     k, d = centers.shape
     count, full = math.isqrt(k), cost.scoring(packed.precision, k, d)
-    if packed.precision == cost.BYTES or rows.sparse or rows.n < 512 * count:
+    if packed.precision == cost.BYTES or rows.sparse or rows.incomplete or rows.n < 512 * count:
         return None
     if full < 2 * PIVOT_GAIN * cost.scoring(cost.SINGLE, 2 * count, d):
         return None

@@ -90,7 +90,7 @@ def _training_columns(model: Any, X: Any) -> Any:
         if len(names) != model.n_features_in_:
             names = frame.columns
         X = frame[:, [frame.columns.index(name) for name in names]].to_native()
-    return as_matrix(X)
+    return as_matrix(X, omits=model.nan_policy == "omit")
 
 
 def _scalings(table: Any) -> Iterator[tuple[Array, Array] | None]:
@@ -99,13 +99,14 @@ def _scalings(table: Any) -> Iterator[tuple[Array, Array] | None]:
     if is_sparse(table):
         return
     n, d = table.shape
-    mean = sum(table[part].sum(axis=0, dtype=float) for part in parts(n, d)) / n
+    known = sum((table[part] == table[part]).sum(axis=0) for part in parts(n, d))
+    mean = sum(np.nansum(table[part], axis=0, dtype=float) for part in parts(n, d)) / known
     least, most, squares = np.inf, -np.inf, 0
     for part in parts(n, d):
-        gaps = table[part].astype(float) - mean
+        gaps = np.nan_to_num(table[part].astype(float) - mean)
         least, most = np.minimum(least, gaps.min(axis=0)), np.maximum(most, gaps.max(axis=0))
         squares += np.einsum("ij,ij->j", gaps, gaps)
-    for count in n, n - 1:
+    for count in known, known - 1:
         yield mean, np.where(most > least, np.sqrt(squares / count), 1)
     yield mean + least, np.where(most > least, most - least, 1)
 
@@ -118,7 +119,7 @@ def _assign(
         pieces = ((table[part] - scaling[0]) / scaling[1] for part in parts(*table.shape))
     labels, inertia = [], 0.0
     for piece in pieces:
-        with as_rows(piece, None, threads, model.metric) as whole:
+        with as_rows(piece, None, threads, model.metric, model.nan_policy) as whole:
             rows = whole.narrowed(centers)
             own = admit(rows, rows.narrow(centers))
             labels.append(nearest.labels(rows, own))

@@ -1,6 +1,7 @@
 """Each cluster's figures in each column of a table, in passes that Ctrl-C can part."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ lazy import narwhals
 from .._data.convert import is_small_float
 from .._data.frames import as_frame
 from .._data.sparse import as_csr
-from .._data.validate import is_sparse
+from .._data.validate import as_matrix, is_sparse
 from .._data.vectors import as_vectors
 from .._runtime.types import Array
 from .matching import parts
@@ -137,6 +138,9 @@ def numbers_of(X: Any) -> tuple[int, list[str], Pieces]:
 def _as_array(X: Any) -> Array:
     vectors = as_vectors(X)
     array = X if isinstance(X, np.ma.MaskedArray) else np.asarray(X if vectors is None else vectors)
+    if array.dtype == object:
+        with suppress(ValueError, TypeError):
+            array = as_matrix(X, omits=True)
     if array.ndim != 2 or not (array.dtype.kind in "fiub" or is_small_float(array.dtype)):
         raise ValueError(
             "summary needs a data frame or a 2-D array of numbers, but X is a "

@@ -88,14 +88,16 @@ def solutions(
         if settings.algorithm == "fast" and not converge:
             stop = stop._replace(max_iter=0)
         # Sorted now, the labels of all rows seldom need renumbering.
-        solution = _settle(assign(rows, centers[centers[:, 0].argsort()]), stop, converge)
+        solution = _settle(
+            assign(rows, centers[centers[:, 0].argsort()], trim=settings.trim), stop, converge
+        )
         if is_thorough(settings) or exact:
             alone = fit.fit(rows, settings._replace(k=k, random_state=rng, verbose=False))
             solution = min(solution, alone, key=lambda found: found.inertia)
         if before and solution.inertia > before.inertia:
             # Adding centres cannot raise the inertia, except by rounding in its sum.
             stop = stop._replace(max_iter=max(stop.max_iter, 1))
-            solution = _settle(_extend(rows, before.centers, k, rng), stop, converge)
+            solution = _settle(_extend(rows, before.centers, k, settings.trim, rng), stop, converge)
             solution = solution._replace(inertia=min(solution.inertia, before.inertia))
         before = Point(solution.centers, solution.inertia)
         yield solution
@@ -107,11 +109,11 @@ def is_thorough(settings: Settings) -> bool:
     return not usual or settings.n_init is not None
 
 
-def _extend(rows: Source, centers: Array, k: int, rng: RandomGenerator) -> Assignment:
+def _extend(rows: Source, centers: Array, k: int, trim: float, rng: RandomGenerator) -> Assignment:
     """The assignment by these centres and more, k in all."""
-    if isinstance(rows, Rows):
+    if isinstance(rows, Rows) and not trim:
         return resize(LocalAssignment(rows, centers), k, rng)
-    assignment = assign(rows, np.resize(centers, (k, rows.d)))
+    assignment = assign(rows, np.resize(centers, (k, rows.d)), trim=trim)
     refill(assignment)  # splitting needs the labels here; repeated centres go to the farthest rows
     return assignment
 

@@ -14,6 +14,7 @@ FEWEST_ROWS = 256  # however wide they are
 UNFOLDED_ROWS = 4096  # more finds shallower dips in a table of frequencies
 INSPECTED_ROWS = 512  # for a grid; more finds finer ones, which matter less
 SHORTEST_SCALE = 4  # a column with fewer values may hold categories rather than measurements
+FEWEST_COMPLETE = 0.25  # share of the rows
 FEW_POINTS = 8  # so few distinct rows of categories are clusters in their own right
 
 
@@ -26,7 +27,7 @@ class DipRows(NamedTuple):
 
     @classmethod
     def of(cls, sample: Rows, rng: RandomGenerator) -> DipRows:
-        points, weights = values(sample)
+        points, weights = values(_completed(sample, rng) if sample.incomplete else sample)
         points = points.astype(np.float64, copy=False)  # differences can leave float32's range
         steps, all_rounded, has_ties = _rounding(points)
         if all_rounded and are_counts(weights):
@@ -47,6 +48,22 @@ def values(sample: Rows) -> tuple[Array, Array]:
     count = min(len(kept), _most_rows(sample.d))
     kept = kept[np.arange(count) * len(kept) // count]
     return sample.take(kept), weights[kept]
+
+
+def _completed(sample: Rows, rng: RandomGenerator) -> Rows:
+    """The complete rows or, if those are few, all with values drawn from their columns.
+
+    Filling in means would put rows on lines of their own, which would pass for clusters.
+    """
+    missing = np.isnan(sample.array)
+    if (complete := ~missing.any(axis=1)).mean() >= FEWEST_COMPLETE:
+        return sample.subset(complete.nonzero()[0])
+    array = np.array(sample.array)
+    donors = missing.argsort(axis=0, kind="stable")
+    rows, columns = missing.nonzero()
+    drawn = (rng.random(len(rows)) * (~missing).sum(axis=0)[columns]).astype(np.intp)
+    array[rows, columns] = array[donors[drawn, columns], columns]
+    return sample.like(array, sample.weights)
 
 
 def _most_rows(d: int) -> int:

@@ -142,7 +142,9 @@ def by_elbow(ks: list[int], evidence: Evidence) -> Verdict:
             suggested = ks[0] if best and best.k < ks[0] and not goes_on else ks[-1]
         if k is None:
             sentence += f" If a K is needed now, {suggested} is the most defensible."
-        return Verdict(outcome, k, suggested, scores, _alternatives(others, k), is_clear, sentence)
+        return Verdict(
+            outcome, k, suggested, scores, _alternatives(others, best), is_clear, sentence
+        )
 
     if goes_on:
         sentence = f"Range too short: there seem to be more than {ks[-1]} clusters. Sweep further."
@@ -162,12 +164,15 @@ def by_elbow(ks: list[int], evidence: Evidence) -> Verdict:
     if k != best.k:
         sentence = f"The best K is {best.k}; the next K that was swept is {k}."
         return verdict("found", k, False, sentence)
-    return verdict("found", k, *_confidence(best))
+    return verdict("found", k, *_confidence(best, ranked))
 
 
-def _confidence(best: Candidate) -> tuple[bool, str]:
+def _confidence(best: Candidate, ranked: list[Candidate]) -> tuple[bool, str]:
     sharp, parted = best.sharpness >= CLEAR_BEND, best.depths.min() >= DEEP_DIP
-    is_clear = bool(best.margin >= CLEAR_MARGIN and (sharp or parted))
+    rivalled = any(
+        each.is_real and each.is_bend and each.sharpness > best.sharpness for each in ranked
+    )
+    is_clear = bool(best.margin >= CLEAR_MARGIN and (sharp or (parted and not rivalled)))
     bend = f"falls {best.sharpness:.1f} times as fast before it as after"
     trust = (
         "You can rely on it."
@@ -204,12 +209,14 @@ def _candidates(evidence: Evidence, scores: Array) -> list[Candidate]:
     return ranked
 
 
-def _alternatives(others: list[Candidate], k: int | None) -> tuple[int, ...]:
+def _alternatives(others: list[Candidate], best: Candidate | None) -> tuple[int, ...]:
     """Bends that stand on their own. Dips alone would vouch for any K below the best."""
-    bends = [each for each in others if each.is_bend and (each.is_real or k is None)]
+    bends = [each for each in others if each.is_bend and (each.is_real or best is None)]
     bends.sort(key=lambda each: -each.sharpness)
-    apart = [each.k for each in bends if abs(each.k - (k or 0)) > 1 or each.sharpness >= CLEAR_BEND]
-    return tuple(apart[:RUNNERS_UP])
+    if best:  # a neighbour on its slope is no alternative
+        sharp = min(best.sharpness, CLEAR_BEND)
+        bends = [each for each in bends if abs(each.k - best.k) > 1 or each.sharpness > sharp]
+    return tuple(each.k for each in bends[:RUNNERS_UP])
 
 
 def _point_masses(evidence: Evidence) -> Candidate | None:

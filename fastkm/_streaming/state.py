@@ -23,6 +23,20 @@ class Stream(NamedTuple):
     wait: int  # rows to go before a search is allowed
     seed: int
 
+    def faded(self, decay: float) -> Stream:
+        """With every weight that much less. Below 1e-30, nothing earlier could show anyway."""
+        if decay == 1:
+            return self
+        decay, (weight, *rest) = max(decay, 1e-30), self.searched
+        return self._replace(
+            weights=self.weights * decay,
+            inertia=self.inertia * decay,
+            blocks=tuple((rows, each * decay, owners) for rows, each, owners in self.blocks),
+            searched=(weight * decay, rest[0], rest[1]),
+            recent=self.recent * decay,
+            drifts_until=self.drifts_until * decay,
+        )
+
     def state(self) -> dict[str, Any]:
         """What a model must keep besides its centres: numbers and plain arrays."""
         return dict(zip(self._fields[1:], self[1:], strict=True))

@@ -29,7 +29,7 @@ cpdef double trial_cost(double k, double d) noexcept nogil:
 
 cdef inline double width_of(const Matrix* x) noexcept nogil:
     """Dense columns that would cost as much as a typical row."""
-    return x.d if x.starts == NULL else 4 * x.starts[x.n] // x.n + 1
+    return x.d << x.has_missing if x.starts == NULL else 4 * x.starts[x.n] // x.n + 1
 
 
 cdef inline double exact_cycles(const Matrix* x) noexcept nogil:

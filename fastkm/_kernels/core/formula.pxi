@@ -18,11 +18,15 @@ cdef inline double formula(
     while j + PARTS <= a.d:
         for part in range(<Py_ssize_t>PART_VECTORS):
             gap = read_doubles(a, i, j) - read_doubles(b, k, j)
+            if a.has_missing:
+                gap = known(gap)
             sums[part] = sums[part] + gap * gap
             j += DOUBLE_LANES
     for part in range(<Py_ssize_t>PART_VECTORS):
         if j < a.d:
             gap = leading(read_doubles(a, i, j) - read_doubles(b, k, j), a.d - j)
+            if a.has_missing:
+                gap = known(gap)
             sums[part] = sums[part] + gap * gap
             j += DOUBLE_LANES
     while half:

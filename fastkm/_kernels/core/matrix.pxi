@@ -29,6 +29,7 @@ cdef struct Matrix:
     Py_ssize_t stride
     Py_ssize_t itemsize
     Kind kind
+    bint has_missing  # values, as NaN, which count for nothing
     const double* factors  # where not NULL, each row is multiplied by its factor
     const int64_t* starts  # where not NULL, the rows are compressed, as in CSR
     const int32_t* columns
@@ -56,6 +57,7 @@ cdef bint view_matrix(values, Matrix* m) noexcept:
     m.factors = NULL
     m.starts = NULL
     m.compact = NULL
+    m.has_missing = False
     cdef bint in_rows = m.stride >= 0 and (m.d == 1 or cnp.PyArray_STRIDE(array, 1) == m.itemsize)
     return in_rows and cnp.PyArray_ISBEHAVED_RO(array)
 
@@ -143,7 +145,7 @@ cdef inline Vector[double] read_doubles(const Matrix* m, Py_ssize_t i, Py_ssize_
 cdef inline bint is_plain(const Matrix* m, Py_ssize_t i, Kind kind) noexcept nogil:
     """Whether row i is of `kind`, and needs neither a factor nor care at the array's end."""
     cdef const char* end = m.data + i * m.stride + (m.d + PADDING) * m.itemsize
-    return m.kind == kind and m.factors == NULL and end <= m.limit
+    return m.kind == kind and m.factors == NULL and end <= m.limit and not m.has_missing
 
 
 cdef inline Matrix as_plain(const Matrix* m, Kind kind) noexcept nogil:
@@ -152,6 +154,7 @@ cdef inline Matrix as_plain(const Matrix* m, Kind kind) noexcept nogil:
     plain.kind, plain.limit = kind, <char*><size_t>-1
     plain.factors = NULL
     plain.starts = NULL
+    plain.has_missing = False
     plain.itemsize = 8 if kind == FLOAT64 else 4 if kind == FLOAT32 else 1
     return plain
 

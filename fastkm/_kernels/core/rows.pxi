@@ -86,6 +86,12 @@ cdef void copy_row(const Matrix* x, Py_ssize_t i, floating* out) noexcept nogil:
                 out[j + lane] = <floating>values[lane]
 
 
+cdef inline void fill_in(const Data* data, floating* row) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(data.x.d if data.x.has_missing else 0):
+        row[j] = row[j] if row[j] == row[j] else <floating>data.origin[j]
+
+
 @cython.final
 @cython.no_gc
 cdef class Rows(Arena):
@@ -96,8 +102,11 @@ cdef class Rows(Arena):
     cdef object hire
     cdef Py_ssize_t threads  # zero until they are hired
 
-    def __init__(self, array, weights=None, factors=None, hire=None):
-        """``hire()`` starts the threads that work on these rows may use, and returns how many."""
+    def __init__(self, array, weights=None, factors=None, hire=None, fill=None):
+        """``hire()`` starts the threads that work on these rows may use, and returns how many.
+
+        With `fill`, a value for each column, NaN is missing. Rows take those values as centres.
+        """
         cdef Data* data = &self.data
         self.owners, self.hire, self.threads = (array, weights, factors), hire, hire is None
         data.x = matrix_of(array)
@@ -105,9 +114,10 @@ cdef class Rows(Arena):
             data.x.factors = <double*>address(factors)
         if weights is not None:
             data.weights = <double*>address(weights)
-        self.find_origin()
+        data.x.has_missing = fill is not None
+        self.find_origin(fill)
 
-    cdef find_origin(self):
+    cdef find_origin(self, fill=None):
         cdef Data* data = &self.data
         cdef Py_ssize_t j, count = 1
         data.origin = <double*>self.zeros(padded(&data.x) * sizeof(double))
@@ -125,6 +135,8 @@ cdef class Rows(Arena):
                 data.origin + j,
                 leading(remedian(&data.x, j, 0, data.x.n // count, count), data.x.d - j),
             )
+        if fill is not None:
+            memcpy(data.origin, address(fill), data.x.d * sizeof(double))
         if data.x.kind != FLOAT64 and data.x.factors == NULL:
             data.short_origin = <float*>self.zeros(padded(&data.x) * sizeof(float))
             for j in range(data.x.d):
@@ -166,6 +178,8 @@ cdef class Rows(Arena):
         for p in range(count):
             if x.kind == FLOAT64:
                 copy_row(x, rows[p], <double*>out + p * x.d)
+                fill_in(&self.data, <double*>out + p * x.d)
             else:
                 copy_row(x, rows[p], <float*>out + p * x.d)
+                fill_in(&self.data, <float*>out + p * x.d)
         return array

@@ -19,6 +19,16 @@ cdef inline Vector[floating] leading(Vector[floating] x, Py_ssize_t count) noexc
         return if_less(load(<double*>DOUBLE_RAMP), broadcast(<double>count), x, zero)
 
 
+cdef inline Vector[floating] known(Vector[floating] x) noexcept nogil:
+    """`x` with zero for NaN."""
+    cdef Vector[floating] zero = broadcast(<floating>0)
+    return if_less(zero, x, x, if_less(x, zero, x, zero))
+
+
+cdef inline Vector[floating] if_known(Vector[floating] x, Vector[floating] value) noexcept nogil:
+    return if_less(x, broadcast(<floating>INFINITY), value, broadcast(<floating>0))
+
+
 cdef inline void transpose(Vector[floating]* block) noexcept nogil:
     """Turn a square of lanes about its diagonal, by log2(lanes) perfect shuffles."""
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), i, span = 1

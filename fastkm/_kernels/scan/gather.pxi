@@ -38,6 +38,18 @@ cdef inline Vector[floating] gather_lanes(
     return even + odd
 
 
+cdef Vector[floating] mask_lanes(floating* columns, Py_ssize_t d) noexcept nogil:
+    """Zero the missing values, and add columns that mark the others; return the squared norms."""
+    cdef Py_ssize_t size = TILE_VECTORS * VECTOR_BYTES // sizeof(floating), j
+    cdef Vector[floating] value, square = broadcast(<floating>0)
+    for j in range(d):
+        value = load(columns + j * size)
+        store(columns + (d + j) * size, if_known(value, broadcast(<floating>1)))
+        store(columns + j * size, known(value))
+        square = multiply_add(known(value), known(value), square)
+    return square
+
+
 cdef void gather_floats(Tile* t, floating* columns) noexcept nogil:
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), r, last = 0
     cdef Data data = t.s.data[0]
@@ -57,6 +69,8 @@ cdef void gather_floats(Tile* t, floating* columns) noexcept nogil:
             square = gather_lanes(&x, &data, t.rows + r, columns + r)
         else:
             square = gather_lanes(&data.x, &data, t.rows + r, columns + r)
+        if data.x.has_missing:
+            square = mask_lanes(columns + r, data.x.d)
         store(<floating*>t.square + r, square)
 
 

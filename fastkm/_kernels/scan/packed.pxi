@@ -30,7 +30,9 @@ cdef class PackedCenters(Divisible):
             self.codes, s.codes, s.codings = codes, codes.codes, codes.codings
         s.terms = <Center*>self.zeros((s.centers.n + 1) * sizeof(Center))
         s.everyone = <int32_t*>self.take((s.centers.n + 1) * sizeof(int32_t))
-        if s.centers.d > MOST_BYTE_COLUMNS or s.data.x.starts != NULL:
+        s.depth = s.centers.d << s.data.x.has_missing
+        precision = max(precision, <int>SINGLE) if s.data.x.has_missing else precision
+        if s.depth > MOST_BYTE_COLUMNS or s.data.x.starts != NULL:
             precision = DOUBLE
         if precision == DOUBLE or self.prepare(precision) > LARGEST_SINGLE:
             most = self.prepare(DOUBLE)
@@ -58,7 +60,7 @@ cdef class PackedCenters(Divisible):
         s.residual = s.relative_residual = 0
         for k in range(s.centers.n + 1):
             c, s.everyone[k] = s.terms + k, k
-            c.bias = (1 - s.g) * c.square if k < s.centers.n else INFINITY
+            c.bias = ((not s.data.x.has_missing) - s.g) * c.square if k < s.centers.n else INFINITY
             c.short_bias = <float>c.bias
             if s.precision == BYTES:
                 s.residual = max(s.residual, c.residual)
@@ -70,7 +72,7 @@ cdef class PackedCenters(Divisible):
     cdef double prepare(self, int precision) except -1:
         """Return the largest squared norm."""
         cdef Scoring* s = &self.s
-        cdef Py_ssize_t n = s.centers.n, d = s.centers.d
+        cdef Py_ssize_t n = s.centers.n, d = s.depth
         s.precision = precision
         s.g = 3.25 * (d + 16) * (2.0 ** -53 if precision == DOUBLE else 2.0 ** -24)
         s.tiny = 1e-300 if precision == DOUBLE else 1e-30

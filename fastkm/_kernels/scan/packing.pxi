@@ -12,6 +12,9 @@
 #     floor + score <= D <= floor + score + 2 E,
 # and only centres whose score is within 2 E of the lowest can be nearest.
 #
+# Missing values. With a mask m, D = |m x|² + (m x, m)·(-2 c, c²): a product of twice the length,
+# with no |c|² in the score, and otherwise the same.
+#
 # Bytes. The same holds for the coded vectors, whose integer dot product is exact. By the triangle
 # inequality, the true distance is within r + s of theirs, where r and s are the residuals of x
 # and c. For a centre within T of the row, |c| <= |x| + T, so s is at most
@@ -40,6 +43,7 @@ cdef struct Scoring:
     const Data* data
     Matrix centers
     int precision
+    Py_ssize_t depth  # columns in a product
     double g
     double tiny
     float residual  # the largest of any centre
@@ -65,6 +69,8 @@ cdef inline void prepare_floats(Scoring* s, Py_ssize_t k, floating* vector) noex
     s.terms[k].square = s.terms[k].full_square = centre_row(&s.centers, k, s.data, vector)
     for j from 0 <= j < s.centers.d by lanes:
         store(vector + j, load(vector + j) * broadcast(<floating>-2))
+    for j in range(s.depth - s.centers.d):
+        vector[s.centers.d + j] = (vector[j] / 2) * (vector[j] / 2)
 
 
 cdef inline void prepare_bytes(Scoring* s, Py_ssize_t k, float* spare) noexcept nogil:

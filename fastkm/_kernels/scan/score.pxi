@@ -18,7 +18,7 @@ cdef inline void score_floats(
         c = broadcast(<floating>(s.terms[j].short_bias if floating is float else s.terms[j].bias))
         for v in range(<Py_ssize_t>TILE_VECTORS):
             sums[v][a] = c
-    for j in range(s.centers.d):
+    for j in range(s.depth):
         if j & (STRETCH - 1) == 0:
             fetch_some(&t.fetch)
         for v in range(<Py_ssize_t>TILE_VECTORS):
@@ -161,7 +161,7 @@ cdef inline void score_few_columns(Tile* t, Py_ssize_t d, floating _) noexcept n
 
 cdef inline void score_dense(Tile* t, floating _) noexcept nogil:
     cdef const int32_t* ids = t.listed
-    cdef Py_ssize_t count = t.n_listed, place = 0, d = t.s.centers.d
+    cdef Py_ssize_t count = t.n_listed, place = 0, d = t.s.depth
     prepare_fetch(t)
     if not t.is_gathered:
         gather(t, _)

@@ -54,7 +54,7 @@ cdef struct Tile:
 
 cdef Tile* new_tile(Scratch* scratch, const Scoring* s) except NULL nogil:
     cdef Tile* t = <Tile*>borrow(scratch, sizeof(Tile))
-    cdef Py_ssize_t d = padded(&s.centers), line = TILE_VECTORS * VECTOR_BYTES
+    cdef Py_ssize_t d = round_up(s.depth, PADDING), line = TILE_VECTORS * VECTOR_BYTES
     t.s, t.listed, t.n_listed = s, s.everyone, s.centers.n
     t.rows_scored = t.pairs_scored = t.fetch.count = 0
     t.exact_calls = 0

@@ -102,7 +102,8 @@ cdef class CenterDrift(Divisible):
         cdef double near = NEAR * NEAR * self.sums.errors[k] / stats[WEIGHT]
         cdef double square, horizon = INFINITY, looks = stats[COUNT] / ROWS_PER_LOOK
         cdef Py_ssize_t place = 0
-        if self.sums.sparse or not use_horizons:  # sparse: a look costs as much as very many rows
+        # A look at a sparse centre costs very many rows, and missing values bring centres nearer.
+        if self.sums.sparse or self.sums.view.seen or not use_horizons:
             looks = 0
         while self.order[place].first < 0:
             if self.order[place].second != k:

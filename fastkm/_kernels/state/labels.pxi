@@ -103,9 +103,21 @@ cdef class Labels(Divisible):
         with nogil:
             self.clear_moves(start, stop)
             for i in range(start, stop):
-                if sums.worn[self.label[i]]:
+                if self.label[i] >= 0 and sums.worn[self.label[i]]:
                     self.mark(i, -1)
                     count += 1
+        return count
+
+    def assign(self, labels, bint first):
+        """Take labels from elsewhere, with -1 for no cluster; return how many rows moved."""
+        cdef const int32_t* given = <int32_t*>address(labels)
+        cdef Py_ssize_t i, count = 0
+        with nogil:
+            self.clear_moves(0, self.n)
+            for i in range(self.n):
+                if first or given[i] != self.label[i]:
+                    self.mark(i, -1 if first else self.label[i])
+                    self.label[i], count = given[i], count + 1
         return count
 
     def follow(self, ClusterSums sums, Py_ssize_t moved):
@@ -211,6 +223,8 @@ cdef class Labels(Divisible):
         with nogil:
             for i in range(start, stop):
                 k, key = self.label[i], weight_of(&self.rows.data, i)
+                if k < 0:
+                    continue
                 if key > 0 and not by_weight:
                     key = distance(&packed.s, i, k)
                 if key > most[k]:

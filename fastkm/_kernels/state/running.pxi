@@ -21,6 +21,8 @@ cdef struct SumsView:
     double* table
     double* anchors
     Py_ssize_t width  # columns, padded alike in every build, since Dask workers may differ
+    Py_ssize_t seen  # where values may be missing, the place in a line of each column's own weight
+    const double* fill  # for a column that a cluster never sees
     vector[int32_t]* anchored  # for sparse rows: the columns where each anchor is not zero
 
 
@@ -43,7 +45,8 @@ cdef inline void add_row(
     """Add row i to cluster k (sign 1), or take it out (sign -1). Prefetch row `coming`."""
     cdef double* line = line_of(view, k)
     cdef double* anchor = anchor_of(view, k)
-    cdef Vector[double] w = broadcast(<double>(sign * weight)), squares = broadcast(<double>0), gap
+    cdef Vector[double] w = broadcast(<double>(sign * weight)), squares = broadcast(<double>0)
+    cdef Vector[double] gap, seen
     cdef Py_ssize_t j
     cdef double square
     if x.starts != NULL:
@@ -55,6 +58,10 @@ cdef inline void add_row(
         for j from 0 <= j < x.d by DOUBLE_LANES:
             prefetch(x.data + coming * x.stride + j * x.itemsize)
             gap = read_doubles(x, i, j) - load(anchor + j)
+            if x.has_missing:
+                seen = leading(if_known(gap, w), x.d - j)
+                store(line + view.seen + j, load(line + view.seen + j) + seen)
+                gap = known(gap)
             if j + DOUBLE_LANES > x.d:
                 gap = leading(gap, x.d - j)
             store(line + j, load(line + j) + w * gap)
@@ -76,10 +83,25 @@ cdef inline bint is_empty(const double* stats) noexcept nogil:
     return stats[COUNT] == stats[WEIGHTLESS]
 
 
+cdef inline Vector[double] column_weights(
+    const SumsView* view, Py_ssize_t k, Py_ssize_t j
+) noexcept nogil:
+    """The weight of the rows that have a value; zero where only rounding is left of it."""
+    cdef const double* stats = stats_of(view, k)
+    if not view.seen:
+        return broadcast(<double>stats[WEIGHT])
+    cdef Vector[double] seen = load(line_of(view, k) + view.seen + j)
+    cdef double rounding = 1e-12 * (stats[WEIGHT] + stats[LEFT_WEIGHT]) * (stats[LEFT_WEIGHT] > 0)
+    return if_less(broadcast(rounding), seen, seen, broadcast(<double>0))
+
+
 cdef inline Vector[double] mean_gap(
     const SumsView* view, Py_ssize_t k, Py_ssize_t j, Vector[double] point
 ) noexcept nogil:
     """Cluster k's mean less `point`, from column j on, without rounding the mean first."""
-    cdef Vector[double] weight = broadcast(<double>stats_of(view, k)[WEIGHT])
+    cdef Vector[double] weight = column_weights(view, k, j)
     cdef Vector[double] anchor = load(anchor_of(view, k) + j)
-    return anchor - point + load(line_of(view, k) + j) / weight
+    cdef Vector[double] gap = anchor - point + load(line_of(view, k) + j) / weight
+    if view.seen:
+        return if_less(broadcast(<double>0), weight, gap, load(<double*>view.fill + j) - point)
+    return gap

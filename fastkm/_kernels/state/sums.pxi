@@ -49,11 +49,14 @@ cdef class ClusterSums(Divisible):
     def __init__(self, Rows rows, centers, ClusterSums parent=None, kept=()):
         """The first clusters may take over the sums of `parent`'s clusters `kept`."""
         cdef Matrix c = matrix_of(centers)
-        cdef Py_ssize_t k, j, width = round_up(c.d, PARTS)
+        cdef Py_ssize_t k, j, seen = round_up(c.d, PARTS) * rows.data.x.has_missing
+        cdef Py_ssize_t width = round_up(c.d, PARTS) + seen
         self.rows, self.k, self.d, self.sparse = rows, c.n, c.d, rows.data.x.starts != NULL
         self.table = aligned_zeros(c.n * (width + STATS))
         self.anchored.resize(c.n if self.sparse else 0)
-        self.view = SumsView(<double*>address(self.table), NULL, width, self.anchored.data())
+        self.view = SumsView(
+            <double*>address(self.table), NULL, width, seen, rows.data.origin, self.anchored.data()
+        )
         if self.sparse:
             self.view.anchors = <double*>self.zeros(c.n * width * sizeof(double))
         else:
@@ -66,7 +69,7 @@ cdef class ClusterSums(Divisible):
         if parent is not None:
             self.inherit(parent, kept)
         for k in range(len(kept), 0 if self.sparse else c.n):
-            for j from 0 <= j < width by DOUBLE_LANES:
+            for j from 0 <= j < width - seen by DOUBLE_LANES:
                 store(anchor_of(&self.view, k) + j, leading(read_doubles(&c, k, j), c.d - j))
 
     cdef inherit(self, ClusterSums parent, kept):
@@ -144,6 +147,7 @@ cdef class ClusterSums(Divisible):
         cdef Vector[double] rounding = broadcast(MOST_ROUNDING * reach)
         cdef Vector[double] digits = broadcast(<double>(2.0 ** -26 * (self.given.kind != FLOAT64)))
         copy_row(&self.given, self.members[k], member)
+        fill_in(&self.rows.data, member)
         for j from 0 <= j < self.d by DOUBLE_LANES:
             value = load(member + j)
             gap = mean_gap(&self.view, k, j, zero) - value
@@ -190,7 +194,7 @@ cdef class ClusterSums(Divisible):
         cdef double* line = line_of(&self.view, k)
         cdef double* stats = stats_of(&self.view, k)
         cdef double count = stats[COUNT], weight = stats[WEIGHT]
-        cdef Vector[double] offset, squares = broadcast(<double>0)
+        cdef Vector[double] zero = broadcast(<double>0), squares = zero, offset, weights
         cdef Py_ssize_t j
         if stats[TRAFFIC] == 0:
             return False
@@ -202,13 +206,14 @@ cdef class ClusterSums(Divisible):
         require_finite(stats[SQUARE] + stats[LEFT_SQUARE] < INFINITY)
         if stats[LEFT_WEIGHT] < WEAR * weight:
             for j from 0 <= j < self.d by DOUBLE_LANES:
-                offset = load(line + j) / broadcast(weight)
-                squares = multiply_add(offset, offset, squares)
-            self.errors[k] = max(stats[SQUARE] - weight * total(squares), 0)
+                weights = column_weights(&self.view, k, j)
+                offset = if_less(zero, weights, load(line + j) / weights, zero)
+                squares = multiply_add(offset, load(line + j), squares)
+            self.errors[k] = max(stats[SQUARE] - total(squares), 0)
             if stats[SQUARE] + 2 * stats[LEFT_SQUARE] <= WEAR * self.errors[k] + 1e-300:
                 return False
-            for j in range(self.d):
-                line[j] = anchor_of(&self.view, k)[j] + line[j] / weight
+            for j from 0 <= j < self.d by DOUBLE_LANES:
+                store(line + j, mean_gap(&self.view, k, j, zero))
             # What a sparse anchor leaves out adds at most a quarter of the wear allowed.
             self.set_anchor(k, line, sqrt(WEAR / 4 * (self.errors[k] / weight / self.d)))
         memset(line, 0, (self.view.width + STATS) * sizeof(double))
@@ -302,8 +307,8 @@ cdef class ClusterSums(Divisible):
             for j from 0 <= j < self.d by DOUBLE_LANES:
                 gap = mean_gap(&self.view, k, j, read_doubles(&self.given, k, j))
                 gap = leading(gap, self.d - j)
-                squares = multiply_add(gap, gap, squares)
-        return self.errors[k] + stats_of(&self.view, k)[WEIGHT] * total(squares)
+                squares = multiply_add(gap * column_weights(&self.view, k, j), gap, squares)
+        return self.errors[k] + total(squares)
 
     def variance(self):
         """The rows' weighted variance, summed over the columns."""

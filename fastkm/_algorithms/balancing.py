@@ -1,0 +1,43 @@
+"""Searches among clusterings of limited size, which have optima of their own."""
+
+import numpy as np
+
+from .._data import Rows
+from .._engine.limited import LimitedAssignment, Limits
+from .._engine.lloyd import StoppingRule, lloyd
+from .._engine.local import LocalAssignment
+from .._runtime.random import RandomGenerator
+from .._runtime.types import Array
+from .seeding import kmeans_plusplus
+
+STOP = StoppingRule(max_iter=14, tol=1e-4, relaxation=1.7)
+RESTARTS = 1 / 3  # of the tries; the rest move one centre of the best so far
+
+
+def balance(
+    rows: Rows, centers: Array, limits: Limits, tries: int, rng: RandomGenerator
+) -> LimitedAssignment:
+    best = _settled(rows, matched(rows, centers, limits), limits)
+    for attempt in range(1, tries):
+        if attempt < RESTARTS * tries:
+            centers = matched(rows, rows.take(kmeans_plusplus(rows, len(centers), rng)), limits)
+        else:
+            centers = best.centers.copy()
+            centers[rng.below(len(centers))] = rows.take(rows.draw(1, rng))[0]
+        best = min(best, _settled(rows, centers, limits), key=lambda found: found.inertia)
+    return best
+
+
+def matched(rows: Rows, centers: Array, limits: Limits) -> Array:
+    """The centres in such an order that the larger clusters have the larger limits."""
+    if limits.are_alike:
+        return centers
+    sizes = LocalAssignment(rows, centers, reused=False).sums.weights
+    ranks = np.lexsort((limits.least, limits.most + limits.least)).argsort()
+    return np.asarray(centers[sizes.argsort(kind="stable")[ranks]])
+
+
+def _settled(rows: Rows, centers: Array, limits: Limits) -> LimitedAssignment:
+    assignment = LimitedAssignment(rows, centers, limits)
+    lloyd(assignment, STOP)
+    return assignment

@@ -1,0 +1,72 @@
+"""Clusters of limited size: the cheapest assignment that keeps to the limits."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import _kernels
+from .._data import Rows
+from .._runtime.types import Array
+from .packing import probe
+from .rounding import evened, within_limits
+from .summed import SummedLabels
+
+
+class Limits(NamedTuple):
+    least: Array
+    most: Array
+    loads: Array | None  # what each row adds to a size, unless that is one
+    even: bool = False  # then whole rows may leave sizes as far apart as the heaviest row
+
+    @property
+    def are_alike(self) -> bool:
+        return not (np.ptp(self.least) or np.ptp(self.most))
+
+
+class LimitedAssignment(SummedLabels):
+    """Each centre has a price, which changes little between iterations.
+
+    By weight a few rows would have to be split, so the limits hold only once it has concluded.
+    """
+
+    def __init__(
+        self, rows: Rows, centers: Array, limits: Limits, earlier: LimitedAssignment | None = None
+    ) -> None:
+        self.rows, self.limits = rows, limits
+        self._prices: Array = earlier._prices.copy() if earlier else np.zeros(len(centers) + 1)
+        self._quotas: Array = earlier._quotas.copy() if earlier else limits.least.copy()
+        if limits.loads is None:  # those from a sample are not whole
+            self._quotas = self._quotas.round()
+        self._take_labels(centers, self._cheapest(centers), afresh=True)
+
+    def move(self, centers: Array) -> int:
+        return self._take_labels(centers, self._cheapest(centers))
+
+    def reorder(self, order: Array) -> int:
+        self._prices[:-1], self._quotas, self._packed = (
+            self._prices[order],
+            self._quotas[order],
+            None,
+        )
+        numbers = order.argsort().astype(np.int32)
+        self._take_labels(self.centers[order], numbers[self.labels], afresh=True)
+        return 0
+
+    def farthest(self, count: int) -> Array:
+        """No cluster stays empty: the limits see to that."""
+        return self.centers[:0]
+
+    def conclude(self) -> None:
+        least, most, loads, even = self.limits
+        if loads is not None:
+            given = self.rows, self.centers, self.labels, loads
+            labels = evened(*given) if even else within_limits(*given, least, most)
+            if self._take_labels(self.centers, labels):
+                self.centers, self._packed = self.refresh_means(), None
+
+    def _cheapest(self, centers: Array) -> Array:
+        kernels, (least, most, loads, _) = _kernels.active, self.limits
+        self._packed = probe(self.rows, centers)
+        self._prices -= self._prices[-1]
+        pricing = kernels.Pricing(self._packed, self._prices)
+        return kernels.Transport(pricing, loads, self._prices, self._quotas, least, most).solve()
