@@ -16,7 +16,7 @@ from unittest.mock import patch
 import numpy as np
 import scipy.sparse
 
-from fastkm import KMeans, _kernels, sweep
+from fastkm import KMeans, _kernels
 from fastkm._algorithms import plan, presets
 
 from . import data
@@ -48,12 +48,15 @@ TABLES: dict[str, tuple[Callable[[], np.ndarray], int]] = {
     "forty": (partial(standardised, "wine"), 40),
     "tail": (partial(tailed, 60_000, 6), 30),
     "colours": (partial(data.patches, 300_000, 1, 1), 24),
+    "poster": (lambda: data.patches(500_000, 1, 1) // 4, 24),
     "strips": (partial(data.patches, 60_000, 1, 3), 150),
     "squares": (partial(data.patches, 20_000, 6, 6), 100),
     "groups": (partial(data.simulated, "clustered", 50_000, 3, 60, "float64", 5), 60),
     "apart": (partial(data.simulated, "clustered", 100_000, 40, 12, "float32", 5), 12),
     "wide": (partial(data.simulated, "clustered", 16_000, 300, 400, "float32", 5), 120),
+    "map": (partial(data.simulated, "clustered", 100_000, 2, 900, "float64", 5), 400),
     "many": (partial(data.patches, 100_000, 3, 3), 700),
+    "broad": (partial(data.patches, 30_000, 10, 10), 64),
     "texts": (texts, 20),
     "column": (partial(tailed, 400_000, 1), 12),
 }
@@ -61,10 +64,10 @@ SMALL, WIDE = "wine cancer diabetes", "squares apart wide"
 LARGE = f"tail colours strips groups {WIDE}"
 
 
-def stream(X: np.ndarray, k: int, seed: int) -> KMeans:
+def stream(X: np.ndarray, k: int, seed: int, chunk: int = 2000) -> KMeans:
     model = KMeans(k, random_state=seed)
-    for start in range(0, len(X), 2000):
-        model.partial_fit(X[start : start + 2000])
+    for start in range(0, len(X), chunk):
+        model.partial_fit(X[start : start + chunk])
     return model
 
 
@@ -80,9 +83,9 @@ JOBS = {
     "auto": fit,
     "fast": partial(fit, algorithm="fast"),
     "lloyd": partial(fit, algorithm="lloyd", init="random", n_init=1, max_iter=20, tol=0),
+    "lloyd from centres": lambda X, k, seed: fit(X, k, seed, init=X[seed : seed + k], max_iter=20),
     "restarts": partial(fit, algorithm="lloyd", n_init=8, max_iter=10),
-    "sweep": lambda X, k, seed: sweep(X, range(1, 25), random_state=seed)[12],
-    "stream": stream,
+    "stream": partial(stream, chunk=250),
     "sorted stream": sorted_stream,
 }
 
@@ -100,24 +103,23 @@ def preset(change: Callable[[presets.Preset], presets.Preset]) -> Callable:
 
 
 @contextmanager
-def in_kernels(name: str) -> Iterator[None]:
-    _kernels.active.switch(**{name: False})
+def without_horizons() -> Iterator[None]:
+    near = _kernels.active.set_horizons(math.inf)
     yield
-    _kernels.active.switch()
+    _kernels.active.set_horizons(near)
 
 
 # The jobs, the tables, and what switches the heuristic off.
 HEURISTICS: dict[str, tuple[str, str, Callable]] = {
     "Byte codes": ("lloyd, auto", WIDE, setting("_runtime.cost.FEWEST_BYTE_COLUMNS", math.inf)),
-    "Comparisons in pairs": ("lloyd", WIDE, partial(in_kernels, "comparisons")),
-    "Horizons": ("lloyd, auto", f"{SMALL} tail colours groups", partial(in_kernels, "horizons")),
+    "Horizons": ("lloyd, auto", f"{SMALL} tail colours groups", without_horizons),
     "Row groups": ("lloyd", LARGE, returning("_runtime.cost.groups_pay", False)),
     "Groups by coarse cluster": (
         "lloyd",
         "strips squares many",
         setting("_engine.groups.CLUSTERS_PER_COARSE", 1 << 30),
     ),
-    "Pivots": ("lloyd, fast", "strips many", setting("_engine.packing.PIVOT_GAIN", math.inf)),
+    "Pivots": ("lloyd, fast", "strips map", setting("_engine.packing.PIVOT_GAIN", math.inf)),
     "Restarts and swaps for few clusters": (
         "auto",
         f"{SMALL} tail apart",
@@ -128,7 +130,11 @@ HEURISTICS: dict[str, tuple[str, str, Callable]] = {
         f"{SMALL} texts",
         returning("_runtime.parallel.suits_one_thread_each", False),
     ),
-    "Deduplication": ("auto", "colours", returning("_algorithms.fit.deduplicated", None)),
+    "Deduplication": (
+        "auto, lloyd from centres",
+        "poster",
+        returning("_algorithms.fit.deduplicated", None),
+    ),
     "Approximate training": (
         "fast, auto",
         WIDE,
@@ -171,11 +177,10 @@ HEURISTICS: dict[str, tuple[str, str, Callable]] = {
         "colours groups",
         setting("_algorithms.plan.NARROW", 0),
     ),
-    "More training on wide rows": ("fast", "wide", setting("_algorithms.plan.WIDE", math.inf)),
+    "More training on wide rows": ("fast", "broad", setting("_algorithms.plan.WIDE", math.inf)),
     "Centres sorted early": ("fast, auto", LARGE, setting("_algorithms.fit.in_order", lambda c: c)),
     "Two levels": ("fast", "many", setting("_algorithms.plan.FEWEST_FOR_TWO_LEVELS", math.inf)),
     "Bins in one column": ("auto", "column", setting("_algorithms.optimal_1d.MIN_BINS", 1 << 30)),
-    "A sweep's detours": ("sweep", f"{SMALL} groups", setting("_selection.curve.DETOUR", 0)),
     "Centres lag in a stream": ("stream", WIDE, returning("_streaming.stream._tolerance", 0)),
     "Drift in J": ("sorted stream", "tail groups", returning("_streaming.drift._has_changed", 0)),
     "Drift in shares": (

@@ -78,7 +78,6 @@ def defined_in(code):
     types = re.findall(r"^(?:c\w*def (?:class|struct|enum|fused)|class) (\w+)", code, re.M)
     types += re.findall(r"^ctypedef .* (\w+)$", code, re.M)
     constants = re.findall(r"^(?:cdef \w+ |    )?([A-Z][A-Z\d_]+)\s*(?:=|$|\[)", code, re.M)
-    constants += re.findall(r"^cdef bint (use_\w+)", code, re.M)
     return [rf"{name}\(" for name in functions] + [rf"{name}\b" for name in types + constants]
 
 

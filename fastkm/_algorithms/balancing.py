@@ -1,16 +1,20 @@
 """Searches among clusterings of limited size, which have optima of their own."""
 
+from itertools import batched
+
 import numpy as np
 
 from .._data import Rows
 from .._engine.limited import LimitedAssignment, Limits
 from .._engine.lloyd import StoppingRule, lloyd
 from .._engine.local import LocalAssignment
+from .._runtime import parallel
 from .._runtime.random import RandomGenerator
 from .._runtime.types import Array
 from .seeding import kmeans_plusplus
 
 STOP = StoppingRule(max_iter=14, tol=1e-4, relaxation=1.7)
+SIDE_BY_SIDE = 4  # tries; more use more threads, and build less on each other
 RESTARTS = 1 / 3  # of the tries; the rest move one centre of the best so far
 
 
@@ -18,14 +22,20 @@ def balance(
     rows: Rows, centers: Array, limits: Limits, tries: int, rng: RandomGenerator
 ) -> LimitedAssignment:
     best = _settled(rows, matched(rows, centers, limits), limits)
-    for attempt in range(1, tries):
-        if attempt < RESTARTS * tries:
-            centers = matched(rows, rows.take(kmeans_plusplus(rows, len(centers), rng)), limits)
-        else:
-            centers = best.centers.copy()
-            centers[rng.below(len(centers))] = rows.take(rows.draw(1, rng))[0]
-        best = min(best, _settled(rows, centers, limits), key=lambda found: found.inertia)
+    alone = rows.on_one_thread()
+    for attempts in batched(range(1, tries), SIDE_BY_SIDE, strict=False):
+        starts = [_proposal(best, attempt < RESTARTS * tries, rng) for attempt in attempts]
+        found = parallel.run(_settled, [(alone, start, limits) for start in starts], rows.threads)
+        best = min(best, *found, key=lambda each: each.inertia)
     return best
+
+
+def _proposal(best: LimitedAssignment, afresh: bool, rng: RandomGenerator) -> Array:
+    rows, centers = best.rows, best.centers.copy()
+    if afresh:
+        return matched(rows, rows.take(kmeans_plusplus(rows, len(centers), rng)), best.limits)
+    centers[rng.below(len(centers))] = rows.take(rows.draw(1, rng))[0]
+    return centers
 
 
 def matched(rows: Rows, centers: Array, limits: Limits) -> Array:

@@ -120,7 +120,7 @@ def _variant(request: Request, rows: Traits) -> Plan:
     tries = min(max(int(preset.variant_work / work), 1), 4 * preset.population)
     if trimmed:
         steps = Sample(size, approximate=False), *drop, *search, Converge()
-        return Plan(steps, request.n_init or max(tries // 12, 1))
+        return Plan(steps, request.n_init or max(tries // 24, 1))
     return Plan(
         (Sample(size, approximate=False), *search, Balance(tries), Converge()), request.n_init or 1
     )

@@ -64,7 +64,7 @@ PRESETS = {
         population=12,
         rounds=6,
         evolving=1.6e7,
-        variant_work=2.5e8,
+        variant_work=1.7e8,
         depth=1 / 3,
     ),
     "best": Preset(

@@ -8,26 +8,21 @@ from typing import Any, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
-lazy from matplotlib.axes import Axes
 
-from .. import _kernels
 from .._algorithms.fit import fit
 from .._algorithms.settings import Settings
 from .._algorithms.solution import Solution
-from .._data import METRICS, Rows, Source, as_rows, as_source, is_dask, refuse_dask
+from .._data import Rows, Source, as_rows, refuse_dask
 from .._data.frames import check_init_names, column_names, row_index
-from .._data.validate import as_centers, as_dense, check_spread
-from .._engine import dispatch
+from .._data.validate import as_centers, check_spread
 from .._engine.packing import admit
-from .._report.plot import draw_clusters
-from .._report.summary import Summary, summarize
-from .._runtime import parallel
-from .._runtime.errors import ConvergenceWarning, not_fitted, warn
+from .._runtime.errors import ConvergenceWarning, warn
 from .._runtime.public import public
 from .._runtime.types import Array
 from .._streaming.state import Stream
 from .._streaming.stream import absorb, begin, resume
 from .parameters import settings_of, share, thread_count
+from .predictor import Predictor
 from .protocol import Estimator, available, check_names
 
 # Threads take turns at a model's stream. Kept apart, so that copies and pickles hold no lock.
@@ -37,7 +32,7 @@ if hasattr(os, "register_at_fork"):
 
 
 @public
-class KMeans(Estimator):
+class KMeans(Predictor):
     """K-means clustering, with exact labels.
 
     Parameters
@@ -232,10 +227,6 @@ class KMeans(Estimator):
             rows.require(settings.k)
             yield fit(rows, settings), rows
 
-    def _source(self, X: Any, sample_weight: Any) -> Source:
-        threads = thread_count(self.n_threads)
-        return as_source(X, sample_weight, threads, self.metric, self.nan_policy)
-
     @available(lambda model: model._needs_all_rows())
     def partial_fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, *, decay: float = 1.0
@@ -347,163 +338,6 @@ class KMeans(Estimator):
         [[8.0, 0.0], [1.0, 9.0], [1.0, 7.0]]
         """
         return self.fit(X, sample_weight=sample_weight).transform(X)
-
-    def predict(self, X: Any) -> Array:
-        """Return the index of each row's nearest centre.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame of shape (n_samples, n_features)
-            Any rows, however few.
-
-        Returns
-        -------
-        int32 array of shape (n_samples,)
-            Ties go to the lowest index.
-
-        Examples
-        --------
-        >>> model = KMeans.from_centers([[0, 0], [6, 8]])
-        >>> model.predict([[5, 5], [3, 4]]).tolist()
-        [1, 0]
-        """
-        own = self.__dict__
-        if own["metric"] in METRICS and "feature_names_in_" not in own:
-            centers, spherical = own.get("cluster_centers_"), own["metric"] == "cosine"
-            labels = _kernels.active.label_small(X, centers, spherical, self._hire)
-            if labels is not None:
-                return labels
-        rows, centers = self._against(X)
-        with rows:
-            return dispatch.labels(rows, centers)
-
-    def transform(self, X: Any) -> Array:
-        """Return the distance, not squared, from each row to each centre.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame of shape (n_samples, n_features)
-            Any rows.
-
-        Returns
-        -------
-        array of shape (n_samples, K)
-            Or a data frame, after `set_output`.
-
-        Examples
-        --------
-        >>> model = KMeans.from_centers([[0, 0], [6, 8]])
-        >>> model.transform([[0, 8]]).tolist()
-        [[8.0, 6.0]]
-        """
-        rows, centers = self._against(X)
-        with rows:
-            distances: Array = self._as_output(dispatch.distances(rows, centers), X)
-        return distances
-
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Return minus the weighted sum of squared distances to the nearest centre.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame of shape (n_samples, n_features)
-            Any rows.
-        y : None
-            Ignored.
-        sample_weight : array of shape (n_samples,) or None
-            How much each row counts.
-
-        Returns
-        -------
-        float
-            Higher is better.
-
-        Examples
-        --------
-        >>> model = KMeans.from_centers([[0, 0], [6, 8]])
-        >>> model.score([[0, 1], [6, 6]])
-        -5.0
-        """
-        rows, centers = self._against(X, sample_weight)
-        with rows:
-            if trim := share("trim", self.trim, excluded=1):
-                refuse_dask(X, "trim", "compute it first")
-                return -dispatch.assign(rows, centers, trim=trim).inertia
-            return -dispatch.inertia(rows, centers)
-
-    def summary(self, X: Any, *, sample_weight: Any = None, feature_names: Any = None) -> Summary:
-        """Describe each cluster, and what sets it apart.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame with n_samples rows
-            Any table with the training rows, so a fit on scaled data reads in original units.
-        sample_weight : array of shape (n_samples,) or None
-            How much each row counts in shares and means.
-        feature_names : sequence of str or None
-            Names for an array's columns, such as the terms of sparse text.
-
-        Returns
-        -------
-        Summary
-            It prints as a table.
-
-        Examples
-        --------
-        >>> X = [[0], [2], [9]]
-        >>> KMeans(2).fit(X).summary(X).maxima.tolist()
-        [[2.0], [9.0]]
-        """
-        return summarize(self, X, sample_weight, feature_names, thread_count(self.n_threads))
-
-    def plot(self, X: Any, ax: Axes | None = None) -> Axes:
-        """Draw the rows by cluster, with the centres; on principal axes above two columns.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows in the units of the fit.
-        ax : matplotlib Axes or None
-            Where to draw. By default, in a new figure.
-
-        Returns
-        -------
-        matplotlib Axes
-            With the picture.
-
-        Examples
-        --------
-        >>> model = KMeans.from_centers([[0, 0], [6, 8]])
-        >>> model.plot([[1, 1], [5, 7]]).get_title()
-        'K = 2'
-        """
-        return draw_clusters(*self._against(X), X, ax)
-
-    def _hire(self) -> int:
-        return parallel.hire(thread_count(self.n_threads))
-
-    def _against(self, X: Any, sample_weight: Any = None) -> tuple[Source, Array]:
-        """Rows and centres, checked against each other, in the columns that either uses."""
-        if not hasattr(self, "cluster_centers_"):
-            raise not_fitted(self)
-        check_names(self, column_names(X))
-        with self._source(X, sample_weight) as given:
-            centers = self._centers_for(given)
-            rows = given.narrowed(centers)
-            return rows, admit(
-                rows,
-                as_centers(centers, "cluster_centers_", None, rows.narrow(centers), is_dask(X)),
-            )
-
-    def _centers_for(self, rows: Source) -> Array:
-        """The centres, which users may have edited, if they are as wide as the rows."""
-        centers = as_dense(self.cluster_centers_, "cluster_centers_")
-        if rows.d != centers.shape[1]:
-            raise ValueError(
-                f"X has {rows.d} features, but {type(self).__name__} is expecting "
-                f"{centers.shape[1]} features as input."
-            )
-        return centers
 
     def _adopt(self, solution: Solution, rows: Source, X: Any) -> None:
         """Take on a fit of `rows`, with the names of X's columns and rows."""

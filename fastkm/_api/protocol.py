@@ -60,9 +60,7 @@ def available[F: Callable[..., Any]](obstacle: Callable[[Any], str]) -> Callable
 
         def __get__(self, model: object, owner: type) -> Any:
             if model is not None and (reason := obstacle(model)):
-                raise _Unavailable(
-                    f"{self.function.__name__} does not work with {reason}: use fit."
-                )
+                raise _Unavailable(f"{self.function.__name__} does not work with {reason}.")
             return self.function.__get__(model, owner)
 
     return cast(Callable[[F], F], Method)

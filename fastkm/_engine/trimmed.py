@@ -1,17 +1,26 @@
 """Trimmed k-means: the rows farthest from their centres are in no cluster's sums."""
 
+from functools import cached_property
+
 import numpy as np
 
 from .. import _kernels
 from .._data import Rows
+from .._runtime import cost
 from .._runtime.types import Array
 from .local import LocalAssignment
+from .packing import pack
 from .summed import SummedLabels
+lazy from .._kernels.targets.baseline import PackedCenters
+
+BORDER = 0.08  # share of the rows that are measured after a small move
 
 
 class TrimmedAssignment(SummedLabels):
+    _border: Border | None = None
+
     def __init__(self, rows: Rows, centers: Array, share: float) -> None:
-        self.rows, self._share = rows, share
+        self.rows, self._allowed = rows, share * rows.total_weight * (1 + 1e-12)
         self._nearest = LocalAssignment(rows, centers)
         self._trim(afresh=True)
 
@@ -33,19 +42,61 @@ class TrimmedAssignment(SummedLabels):
         return moved
 
     def _trim(self, afresh: bool = False) -> int:
-        nearest, potential = self._nearest, _kernels.active.Potential(self.rows.kernel)
-        self._packed = nearest.packed
-        potential.absorb(self._packed, 1, nearest.labels)
-        labels = nearest.labels.copy()
-        labels[farthest_share(potential.squares, self.rows.weights, self._share)] = -1
+        nearest, border = self._nearest, self._border
+        self._packed, labels = nearest.packed, nearest.labels.copy()
+        if afresh or border is None or not border.holds_for(nearest.centers):
+            squares = _squares(self.rows, nearest.packed, labels)
+            trimmed = farthest_within(squares, self.rows.weights, self._allowed)
+            if not afresh and len(trimmed):
+                self._border = Border(self.rows, nearest.centers, np.sqrt(squares), trimmed)
+        else:
+            trimmed = border.trimmed(nearest.centers, labels, self._allowed)
+        self._border = None if afresh else self._border
+        labels[trimmed] = -1
         return self._take_labels(nearest.centers, labels, afresh)
 
 
-def farthest_share(squares: Array, weights: Array | None, share: float) -> Array:
-    """The farthest rows, as many as weigh no more than `share` of all. Ties go by index."""
+class Border:
+    """The rows near the cut between those that are kept and those that are trimmed.
+
+    No distance changes by more than the largest drift, nor does the cut. So while that is under
+    half of the border's width, every other row stays on its side.
+    """
+
+    def __init__(self, rows: Rows, centers: Array, distances: Array, trimmed: Array) -> None:
+        cut = distances[trimmed].min()
+        gaps = np.abs(distances - cut)
+        distances[trimmed] = 0
+        jump = cut - distances.max()  # to the farthest row that is kept
+        width = np.quantile(gaps[:: len(gaps) // 1024 + 1], BORDER)
+        self.rows, self.centers, self.drift = rows, centers, (width - jump - 1e-6 * cut) / 2
+        self.members, self.beyond = (gaps <= width).nonzero()[0], trimmed[gaps[trimmed] > width]
+
+    @cached_property
+    def near(self) -> Rows:
+        return self.rows.subset(self.members)
+
+    def holds_for(self, centers: Array) -> bool:
+        steps = np.subtract(centers, self.centers, dtype=np.float64)
+        return bool(np.sqrt(np.vecdot(steps, steps).max()) < self.drift)
+
+    def trimmed(self, centers: Array, labels: Array, allowed: float) -> Array:
+        weights, near = self.rows.weights, self.near
+        allowed -= len(self.beyond) if weights is None else weights[self.beyond].sum()
+        squares = _squares(near, pack(near, centers, cost.SINGLE), labels[self.members])
+        return np.append(self.beyond, self.members[farthest_within(squares, near.weights, allowed)])
+
+
+def _squares(rows: Rows, packed: PackedCenters, labels: Array) -> Array:
+    potential = _kernels.active.Potential(rows.kernel)
+    potential.absorb(packed, 1, labels)
+    return potential.squares
+
+
+def farthest_within(squares: Array, weights: Array | None, allowed: float) -> Array:
+    """The farthest rows, as many as weigh no more than is `allowed`. Ties go by index."""
     n = len(squares)
-    allowed = share * (n if weights is None else weights.sum()) * (1 + 1e-12)
-    count = min(int(share * n * (1 + 1e-12 if weights is None else 2)) + 1, n)
+    count = min(int(allowed if weights is None else 2 * n * allowed / (weights.sum() or 1)) + 1, n)
     while True:
         far = np.flatnonzero(squares >= np.partition(squares, n - count)[n - count])
         if weights is None:

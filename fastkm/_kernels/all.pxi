@@ -23,7 +23,6 @@ import numpy as np
 
 cnp.import_array()
 
-include "core/switches.pxi"
 include "core/memory.pxi"
 include "core/vectors.pxi"
 include "core/range.pxi"

@@ -22,7 +22,6 @@ from .._runtime.types import Array
 # After each step along the curve. It can be short, because the next steps go on settling.
 ROUGH = StoppingRule(max_iter=5, tol=1e-4, relaxation=1.5)
 WORTH_A_PASS = 2e-3  # share of the inertia that it must gain; less gives a lower curve, later
-DETOUR = 1.01  # the way down carries on while it is at most this much worse than the way up
 
 
 class Point(NamedTuple):
@@ -64,7 +63,7 @@ def trace(rows: Rows, ks: list[int], rng: RandomGenerator, stop: StoppingRule = 
         inertia = assignment.inertia
         if inertia < curve[k].inertia:
             curve[k] = Point(assignment.centers, inertia)
-        elif inertia > DETOUR * curve[k].inertia:
+        else:
             assignment = LocalAssignment(rows, curve[k].centers)
     return curve
 

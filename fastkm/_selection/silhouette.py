@@ -6,7 +6,7 @@ from .._data import Rows
 from .._engine import nearest
 from .._runtime.types import Array
 
-BLOCK_VALUES = 1 << 16  # in the rows that all others are measured against at once, to stay in cache
+BLOCK_VALUES = 1 << 15  # in the rows that all others are measured against at once, to stay in cache
 BLOCK_ROWS = (64, 4096)  # the fewest and the most
 BLOCK_CLUSTERS = 16  # which bounds the table of sums
 

@@ -107,12 +107,12 @@ def trimmed_by(X, centers, share, weights):
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("form", [np.array, scipy.sparse.csr_array])
 def test_trimmed_iterations_are_the_references(build, rng, weighted, form):
-    X, weights = rng.standard_t(2, (500, 3)), rng.lognormal(0, 2 * weighted, 500)
+    X, weights = rng.standard_t(2, (3000, 3)), rng.lognormal(0, 2 * weighted, 3000)
     centers = X[:5]
-    for _ in range(5):
+    for _ in range(40):
         labels, outliers = trimmed_by(X, centers, 0.1, weights)
         centers = reference.means(X, labels, centers, weights * ~outliers)
-    model = KMeans(5, init=X[:5], max_iter=5, tol=0, trim=0.1)
+    model = KMeans(5, init=X[:5], max_iter=40, tol=0, trim=0.1)
     model.fit(form(X), sample_weight=weights if weighted else None)
     labels, outliers = trimmed_by(X, centers, 0.1, weights)
     assert_allclose(model.cluster_centers_, centers)

@@ -1,18 +1,13 @@
-# Close calls: the centres that survive the estimate are compared in pairs, then exactly.
+# Close calls: the centres that survive the estimate are measured, at last exactly.
 #
-# Uses: core/switches, core/range, core/matrix, core/formula, core/estimate, core/cost, scan/codes,
-# Uses: scan/packing, scan/tile
+# Uses: core/range, core/matrix, core/formula, core/estimate, core/cost, scan/packing, scan/tile
 
-cdef double COMPARISON_COST = 0.5  # or that of an estimate, in exact distances
+cdef double ESTIMATE_COST = 0.5  # in exact distances
 # The residuals' share of a row's distance. They are a worst case: the usual error is 1/√d of them.
 cdef float MOST_RESIDUAL = 0.15
 
 cdef enum:
     USUAL_ROWS = 4  # for a surviving centre; listed without a branch, which would be mispredicted
-
-cdef struct Comparison:
-    float lead
-    float error  # the largest possible
 
 
 cdef inline Vector[float] blur(const Tile* t, Py_ssize_t r, Vector[float] within) noexcept nogil:
@@ -49,10 +44,6 @@ cdef bint decide(Tile* t, uint64_t close, floating _) noexcept nogil:
     cdef int32_t wins
     if s.precision != BYTES:
         count = list_survivors(t, close, _)
-    elif s.floats != NULL and use_comparisons:
-        count = drop_by_residuals(t, list_survivors(t, close, _))
-        close = compare_survivors(t, close, count)
-        count = keep_survivors(t, close, count)
     else:
         close = measure_survivors(t, close, &count)
         count = keep_survivors(t, close, count)
@@ -199,7 +190,7 @@ cdef uint64_t measure_survivors(Tile* t, uint64_t close, Py_ssize_t* count) noex
             second[r] = min(second[r], max(best[r], square))
             t.labels[r] ^= (t.labels[r] ^ k) & -<int32_t>(square < best[r])
             best[r] = min(best[r], square)
-    t.exact_calls += COMPARISON_COST * count[0]
+    t.exact_calls += ESTIMATE_COST * count[0]
     todo = close
     while todo:
         r = lowest_bit(todo)
@@ -209,58 +200,3 @@ cdef uint64_t measure_survivors(Tile* t, uint64_t close, Py_ssize_t* count) noex
         if above(best[r]) + estimate_error(x, best[r]) < below(square) - estimate_error(x, square):
             close ^= <uint64_t>1 << r
     return close
-
-
-cdef uint64_t compare_survivors(Tile* t, uint64_t close, Py_ssize_t count) noexcept nogil:
-    """Settle close calls from the rows' codes, which are in cache; return those that remain."""
-    cdef uint32_t pairs[MOST_ROWS]
-    cdef int32_t first[TILE]
-    cdef Py_ssize_t start, p, r, n
-    cdef int32_t k
-    cdef uint64_t unsettled = 0
-    cdef Comparison comparisons[MOST_ROWS]
-    memcpy(first, t.labels, sizeof(first))
-    for start from 0 <= start < count by MOST_ROWS:
-        n = 0
-        for p in range(start, min(start + MOST_ROWS, count)):
-            pairs[n] = t.survivors[p]
-            n += <int32_t>(pairs[n] // MOST_ROWS) != first[pairs[n] % MOST_ROWS]
-        for p in range(n):  # apart from the next loop, so that none need wait for another
-            k, r = pairs[p] // MOST_ROWS, pairs[p] % MOST_ROWS
-            comparisons[p] = compare(t, r, first[r], k)
-        for p in range(n):
-            k, r = pairs[p] // MOST_ROWS, pairs[p] % MOST_ROWS
-            if (t.labels[r] != first[r]) & (not comparisons[p].lead > comparisons[p].error):
-                comparisons[p] = compare(t, r, t.labels[r], k)
-            t.labels[r] ^= (t.labels[r] ^ k) & -<int32_t>(comparisons[p].lead < 0)
-            unsettled |= <uint64_t>(not abs(comparisons[p].lead) > comparisons[p].error) << r
-        t.exact_calls += COMPARISON_COST * n
-    close &= ~unsettled
-    while close:
-        t.lower[lowest_bit(close)] = 0  # the losers' distances are not known
-        close &= close - 1
-    return unsettled
-
-
-cdef inline Comparison compare(const Tile* t, Py_ssize_t r, int32_t a, int32_t b) noexcept nogil:
-    """How much nearer row r is to centre a than to b.
-
-    The squared distances differ by (a - b)·(2 x - a - b). The coded row in place of x changes
-    that by at most 2 |a - b| times its residual, and 2 E covers the rounding.
-    """
-    cdef const Scoring* s = t.s
-    cdef const uint8_t* codes = s.codes + t.rows[r] * code_bytes(&s.centers)
-    cdef const float* first = s.floats + a * padded(&s.centers)
-    cdef const float* second = s.floats + b * padded(&s.centers)
-    cdef Vector[float] lead = broadcast(<float>0), apart = lead, x, gap
-    cdef Vector[float] step = broadcast(<float>(2 * t.step[r]))
-    cdef Py_ssize_t j
-    for j from 0 <= j < s.centers.d by FLOAT_LANES:
-        x = load_unsigned(codes + j) if ROW_OFFSET > 0 else load_signed(<signed char*>codes + j)
-        x = (x - broadcast(<float>ROW_OFFSET)) * step
-        gap = load(first + j) - load(second + j)
-        lead = multiply_add(gap, x - load(first + j) - load(second + j), lead)
-        apart = multiply_add(gap, gap, apart)
-    cdef float squares = (<float*>t.square)[r] + s.terms[a].full_square + s.terms[b].full_square
-    cdef float error = 2.02 * t.residual[r] * sqrt(total(apart)) + 2 * (s.g * squares + s.tiny)
-    return Comparison(total(lead), error)

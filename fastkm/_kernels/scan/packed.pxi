@@ -89,8 +89,6 @@ cdef class PackedCenters(Divisible):
             memset(s.vectors + n * s.stride, 0, s.stride)
         if precision == BYTES:
             s.offsets = <int32_t*>self.zeros((n + 1) * code_blocks(&s.centers) * sizeof(int32_t))
-        if precision == BYTES and s.codes != NULL:
-            s.floats = <float*>self.take(n * padded(&s.centers) * sizeof(float))
         return self.prepare_centers()
 
     cdef double prepare_centers(self) except -1:

@@ -53,7 +53,6 @@ cdef struct Scoring:
     uint32_t* slots  # for sparse rows: see `transpose_centers`
     Py_ssize_t stride
     int32_t* offsets  # beside codes, for each block
-    float* floats  # c, zero-padded, where the rows' codes are kept
     int32_t* everyone  # 0, 1, ..., K
     const uint8_t* codes  # NULL where rows are coded as they are read
     const Coding* codings
@@ -73,9 +72,8 @@ cdef inline void prepare_floats(Scoring* s, Py_ssize_t k, floating* vector) noex
         vector[s.centers.d + j] = (vector[j] / 2) * (vector[j] / 2)
 
 
-cdef inline void prepare_bytes(Scoring* s, Py_ssize_t k, float* spare) noexcept nogil:
+cdef inline void prepare_bytes(Scoring* s, Py_ssize_t k, float* vector) noexcept nogil:
     cdef Center* c = s.terms + k
-    cdef float* vector = spare if s.floats == NULL else s.floats + k * padded(&s.centers)
     cdef int32_t* offsets = s.offsets + k * code_blocks(&s.centers)
     cdef Coding coding
     c.full_square = centre_row(&s.centers, k, s.data, vector)

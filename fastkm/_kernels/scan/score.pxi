@@ -182,8 +182,10 @@ cdef inline void score_dense(Tile* t, floating _) noexcept nogil:
             return
     if count - place > 2:
         score_group(t, ids, place, 4, _)
-    elif count > place:
+    elif count - place == 2:
         score_group(t, ids, place, 2, _)
+    elif count > place:
+        score_group(t, ids, place, 1, _)
 
 
 cdef void score_tile(Tile* t, floating _) noexcept nogil:

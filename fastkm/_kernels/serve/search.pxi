@@ -55,7 +55,7 @@ cdef class Search(Divisible):
         self.n, self.slab = n, round_up(min(max(slab, 256 * n), k), BLOCK)
         self.slabs = (k - 1) // self.slab + 1
         self.found = <Neighbour*>self.take(count * self.slabs * n * sizeof(Neighbour))
-        cdef double cycles = (count + 1) * k * pair_cycles
+        cdef double cycles = (count + 3) * k * pair_cycles  # reading them costs like a few rows
         cycles += count * self.slabs * n * 2 * exact_cost(self.x.d)
         self.share(0, self.slabs * ((count - 1) // self.block + 1), cycles, 1)
 

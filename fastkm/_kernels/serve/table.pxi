@@ -136,6 +136,7 @@ cdef void fill_directly(
             j = min(table.first + k + a, last)
             batch[a] = c.data + j * c.stride
             tails[a] = leading(load(<floating*>locate(&c, j, whole, spare)), c.d - whole)
+        prefetch_bytes(batch[0] + 2 * BATCH * c.stride, BATCH * c.d * c.itemsize)
         for i in range(table.n_rows):
             measure_batch(rows + i * size, batch, tails, whole, table.squares + i * table.width + k)
     for i in range(table.n_rows):

@@ -4,8 +4,8 @@
 # bound decays by the largest drift of any other centre j. But a centre j at least `horizon` from a
 # is at least horizon - upper from the row, whatever its drift. So only near centres set the decay.
 #
-# Uses: core/switches, core/memory, core/range, core/matrix, core/formula, core/cost, core/tasks,
-# Uses: scan/packed, state/running, state/sums
+# Uses: core/memory, core/range, core/matrix, core/formula, core/cost, core/tasks, scan/packed,
+# Uses: state/running, state/sums
 
 cdef double NEAR = 5  # RMS radii of a cluster; more counts more drifts, less caps more bounds
 
@@ -23,6 +23,13 @@ cdef struct Shift:  # FEW_COLUMNS floats, so that a transposition fetches it for
     float unused
 
 ctypedef pair[float, int32_t] Drift  # negated, so that the largest sorts first
+
+
+def set_horizons(double near):
+    """For a benchmark, which passes infinity to do without them. Return what was set before."""
+    global NEAR
+    before, NEAR = NEAR, near
+    return before
 
 
 cdef inline bint same_row(const Matrix* a, const Matrix* b, Py_ssize_t k) noexcept nogil:
@@ -103,7 +110,7 @@ cdef class CenterDrift(Divisible):
         cdef double square, horizon = INFINITY, looks = stats[COUNT] / ROWS_PER_LOOK
         cdef Py_ssize_t place = 0
         # A look at a sparse centre costs very many rows, and missing values bring centres nearer.
-        if self.sums.sparse or self.sums.view.seen or not use_horizons:
+        if self.sums.sparse or self.sums.view.seen:
             looks = 0
         while self.order[place].first < 0:
             if self.order[place].second != k:
