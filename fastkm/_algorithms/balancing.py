@@ -44,7 +44,8 @@ def matched(rows: Rows, centers: Array, limits: Limits) -> Array:
         return centers
     sizes = LocalAssignment(rows, centers, reused=False).sums.weights
     ranks = np.lexsort((limits.least, limits.most + limits.least)).argsort()
-    return np.asarray(centers[sizes.argsort(kind="stable")[ranks]])
+    order: Array = sizes.argsort(kind="stable").take(ranks)
+    return centers.take(order, axis=0)
 
 
 def _settled(rows: Rows, centers: Array, limits: Limits) -> LimitedAssignment:

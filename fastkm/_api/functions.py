@@ -156,4 +156,4 @@ def _numbered(labels: Any, n: int) -> Array:
         raise ValueError("labels has a missing value: drop those rows, or give them a label.")
     if not 1 < len(names) < n:
         raise ValueError(f"labels names {len(names)} clusters, and must name from 2 to {n - 1}.")
-    return numbers
+    return np.asarray(numbers)

@@ -234,5 +234,5 @@ def _naming(i: int) -> Iterator[None]:
         raise kind(f"In table {i}, {error}") from None
 
 
-def _stacked(labels: list[Array]) -> Any:
+def _stacked(labels: list[Array]) -> Array | list[Array]:
     return np.array(labels) if len({len(each) for each in labels}) == 1 else labels

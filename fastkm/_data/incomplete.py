@@ -47,7 +47,7 @@ def with_missing(rows: DenseRows) -> DenseRows:
         return rows
     weights = np.ones(rows.n) if rows.weights is None else rows.weights.copy()
 
-    def survey(start: int) -> tuple[Array, Array, bool]:
+    def survey(start: int) -> tuple[Array, Array, np.bool]:
         tile, each = array[start : start + step].astype(np.float64), weights[start : start + step]
         known = tile == tile
         each *= known.any(axis=1)

@@ -58,7 +58,7 @@ def find_pivots(rows: Rows, centers: Array, packed: PackedCenters) -> Pivots | N
         return None
     if full < 2 * PIVOT_GAIN * cost.scoring(cost.SINGLE, 2 * count, d):
         return None
-    pivots = _kernels.active.Pivots(packed, centers[np.arange(count) * k // count])
+    pivots = _kernels.active.Pivots(packed, centers.take(np.arange(count) * k // count, axis=0))
     return pivots if PIVOT_GAIN * pivots.cycles < full else None
 
 

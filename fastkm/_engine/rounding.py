@@ -21,7 +21,8 @@ def evened(rows: Rows, centers: Array, labels: Array, loads: Array) -> Array:
             return labels
         members = np.flatnonzero((labels == a) & (loads > 0))
         members, costs = _candidates(rows, centers[[a, b]], members, loads)
-        labels[members[(costs / loads[members]).argmin()]] = b
+        cheapest = int((costs / loads.take(members)).argmin())
+        labels[members.item(cheapest)] = b
 
 
 def within_limits(
@@ -47,7 +48,7 @@ def within_limits(
             if (detours := detours + 1) > DETOURS:
                 break
             pair = rng.choice(np.flatnonzero(loads), 2, replace=False)
-            labels[pair] = labels[pair[::-1]]
+            labels[pair] = labels.take(np.flip(pair))
             continue
         _, b, leaving, coming = best
         if leaving >= 0:
@@ -60,8 +61,10 @@ def within_limits(
     )
 
 
-def _breach(sizes: Array, least: Array, most: Array) -> Array:
-    return np.asarray(np.maximum(np.maximum(least - sizes, sizes - most), 0))
+def _breach(sizes: Array, least: Array | float, most: Array | float) -> Array:
+    lacking: Array = least - sizes
+    beyond: Array = sizes - most
+    return lacking.clip(0) + beyond.clip(0)
 
 
 def _step(
@@ -81,13 +84,15 @@ def _step(
         )
         for own, other in ((a, b), (b, a))
     )
-    flow = np.append(loads[leaving], 0)[:, None] - np.append(loads[coming], 0)
+    flow: Array = np.subtract.outer(*(np.append(loads.take(each), 0) for each in (leaving, coming)))
     least, most = limits
-    before = _breach(sizes[[a, b]], least[[a, b]], most[[a, b]])
-    after = _breach(sizes[a] - flow, least[a], most[a]), _breach(sizes[b] + flow, least[b], most[b])
-    mended = before.sum() - after[0] - after[1]
-    costs = np.maximum(np.append(out_costs, 0)[:, None] + np.append(in_costs, 0), 0) + 1e-300
-    helps = mended > 1e-9 * before[0]
+    before = _breach(sizes, least, most)
+    after_a = _breach(sizes.item(a) - flow, least.item(a), most.item(a))
+    after_b = _breach(sizes.item(b) + flow, least.item(b), most.item(b))
+    mended: Array = before.item(a) + before.item(b) - after_a - after_b
+    costs: Array = np.add.outer(np.append(out_costs, 0), np.append(in_costs, 0))
+    costs = costs.clip(1e-300)
+    helps = mended > 1e-9 * before.item(a)
     with np.errstate(all="ignore"):
         rates = np.where(helps, costs / mended, np.inf)
     i, j = np.unravel_index(rates.argmin(), rates.shape)
@@ -101,5 +106,6 @@ def _candidates(rows: Rows, pair: Array, members: Array, loads: Array) -> tuple[
     squares = nearest.distances(rows.subset(members), pair.astype(np.float64)) ** 2
     costs = (squares[:, 1] - squares[:, 0]) * loads[members]
     order = costs.argsort()
-    chosen = np.union1d(order[: CANDIDATES // 2], order[:: len(order) // (CANDIDATES // 2) + 1])
+    half, step = CANDIDATES // 2, len(order) // (CANDIDATES // 2) + 1
+    chosen: Array = np.union1d(order[:half], order[::step])
     return members[chosen], costs[chosen]

@@ -68,9 +68,13 @@ class Border:
         gaps = np.abs(distances - cut)
         distances[trimmed] = 0
         jump = cut - distances.max()  # to the farthest row that is kept
-        width = np.quantile(gaps[:: len(gaps) // 1024 + 1], BORDER)
+        some: Array = gaps[:: len(gaps) // 1024 + 1]
+        width = float(np.quantile(some, BORDER))
         self.rows, self.centers, self.drift = rows, centers, (width - jump - 1e-6 * cut) / 2
-        self.members, self.beyond = (gaps <= width).nonzero()[0], trimmed[gaps[trimmed] > width]
+        self.members, self.beyond = (
+            (gaps <= width).nonzero()[0],
+            trimmed.compress(gaps.take(trimmed) > width),
+        )
 
     @cached_property
     def near(self) -> Rows:
@@ -84,7 +88,8 @@ class Border:
         weights, near = self.rows.weights, self.near
         allowed -= len(self.beyond) if weights is None else weights[self.beyond].sum()
         squares = _squares(near, pack(near, centers, cost.SINGLE), labels[self.members])
-        return np.append(self.beyond, self.members[farthest_within(squares, near.weights, allowed)])
+        within = self.members.take(farthest_within(squares, near.weights, allowed))
+        return np.append(self.beyond, within)
 
 
 def _squares(rows: Rows, packed: PackedCenters, labels: Array) -> Array:
@@ -98,13 +103,15 @@ def farthest_within(squares: Array, weights: Array | None, allowed: float) -> Ar
     n = len(squares)
     count = min(int(allowed if weights is None else 2 * n * allowed / (weights.sum() or 1)) + 1, n)
     while True:
-        far = np.flatnonzero(squares >= np.partition(squares, n - count)[n - count])
+        least: float = np.partition(squares, n - count).item(n - count)
+        far: Array = np.flatnonzero(squares >= least)
         if weights is None:
             beyond = squares[far] > squares[far].min()
             if beyond.sum() <= allowed:  # no need to sort
-                return np.concatenate([far[beyond], far[~beyond]])[: int(allowed)]
+                far = np.append(far.compress(beyond), far.compress(~beyond))
+                return far[: int(allowed)]
         if weights is None or count == n or weights[far].sum() > allowed:
-            far = far[np.argsort(-squares[far], kind="stable")]
+            far = far.take((-squares.take(far)).argsort(kind="stable"))
             totals = np.arange(1, len(far) + 1) if weights is None else weights[far].cumsum()
             return far[: totals.searchsorted(allowed, "right")]
         count = min(4 * count, n)

@@ -100,7 +100,7 @@ def _scalings(table: Any) -> Iterator[tuple[Array, Array] | None]:
         return
     n, d = table.shape
     known = sum((table[part] == table[part]).sum(axis=0) for part in parts(n, d))
-    mean = sum(np.nansum(table[part], axis=0, dtype=float) for part in parts(n, d)) / known
+    mean: Any = sum(np.nansum(table[part], axis=0, dtype=float) for part in parts(n, d)) / known
     least, most, squares = np.inf, -np.inf, 0
     for part in parts(n, d):
         gaps = np.nan_to_num(table[part].astype(float) - mean)

@@ -35,7 +35,8 @@ def figures(
     k = len(totals)
 
     def cells_of(rows: Array, columns: Any) -> Array:
-        return np.asarray(labels[rows] * np.intp(d) + columns).ravel()
+        cells: Array = labels.take(rows) * np.intp(d) + columns
+        return cells.ravel()
 
     minima, maxima = np.full((2, k * d), np.nan)
     sums, squares, known, missed, stored = np.zeros((5, k * d))
@@ -72,11 +73,14 @@ def figures(
 def contrasts(means: Array, errors: Array, weights: Array) -> Array:
     """Each cluster's mean less that of the other rows, over the column's standard deviation."""
     with np.errstate(all="ignore"):
-        gaps = means - np.fmin.reduce(means, axis=0)  # exactly zero in a constant column
-        total = weights.sum(axis=0)
+        gaps: Array = means - np.fmin.reduce(means, axis=0)  # exactly zero in a constant column
+        total: Array = weights.sum(axis=0)
         gaps -= np.nansum(weights * gaps, axis=0) / total
-        spread = np.sqrt(np.nansum(errors + weights * gaps**2, axis=0) / total)
-        return np.nan_to_num(gaps * (total / (total - weights)) / spread, posinf=0, neginf=0)
+        squares: Array = errors + weights * gaps**2
+        spread: Array = np.sqrt(np.nansum(squares, axis=0) / total)
+        gaps *= total / (total - weights) / spread
+    gaps[~np.isfinite(gaps)] = 0
+    return gaps
 
 
 def categories_of(

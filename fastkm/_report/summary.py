@@ -180,10 +180,10 @@ class Summary(NamedTuple):
             return ", ".join(plain(names[j]) for j in order if traits[j] > 0) or "nothing"
         phrases, categories = [], self._categories()
         # That a category is rare here says less than which one is common.
-        ranks = np.r_[np.abs(traits[: len(self.columns)]), traits[len(self.columns) :]]
-        for j in np.argsort(-ranks, kind="stable")[:TRAITS]:
+        ranks: Array = np.where(np.arange(len(traits)) < len(self.columns), abs(traits), traits)
+        for j in np.argsort(-ranks, kind="stable").tolist()[:TRAITS]:
             if ranks[j] >= SLIGHT and j >= len(self.columns):
-                phrases.append(f"{plain(names[j])} ({categories[names[j]][i]:.0%})")
+                phrases.append(f"{plain(names[j])} ({categories[names[j]].item(i):.0%})")
             elif ranks[j] >= SLIGHT:
                 side = "high" if traits[j] > 0 else "low"
                 phrases.append(f"{side} {plain(names[j])} ({traits[j]:+.1f} SD)")

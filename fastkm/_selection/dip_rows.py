@@ -62,7 +62,8 @@ def _completed(sample: Rows, rng: RandomGenerator) -> Rows:
     donors = missing.argsort(axis=0, kind="stable")
     rows, columns = missing.nonzero()
     drawn = (rng.random(len(rows)) * (~missing).sum(axis=0)[columns]).astype(np.intp)
-    array[rows, columns] = array[donors[drawn, columns], columns]
+    sources: Array = donors[drawn, columns]
+    array[rows, columns] = array[sources, columns]
     return sample.like(array, sample.weights)
 
 

@@ -119,7 +119,8 @@ def sharpness(ks: Array, distortions: Array) -> Array:
     padded = np.concatenate([slopes, np.zeros(LOOKAHEAD - 1)])
     after = np.max([padded[i : i + len(slopes) - 1] for i in range(1, LOOKAHEAD + 1)], axis=0)
     before = np.maximum(slopes[:-1], 0)
-    scores[1:-1] = before / np.maximum(after, np.maximum(before / SHARPEST, 1e-12))
+    least: Array = (before / SHARPEST).clip(1e-12)
+    scores[1:-1] = before / np.maximum(after, least)
     return scores
 
 
@@ -196,12 +197,12 @@ def _candidates(evidence: Evidence, scores: Array) -> list[Candidate]:
         eligible[-LOOKAHEAD:] = False
     places = {int(evidence.ks[i]): i for i in np.flatnonzero(eligible)}
     scores, tried = np.nan_to_num(scores), {}
-    waiting = [2, *sorted(places, key=lambda k: -scores[places[k]])[:MOST_BENDS]]
+    waiting = [2, *sorted(places, key=lambda k: -scores.item(places[k]))[:MOST_BENDS]]
     ranked: list[Candidate] = []
     while waiting := [k for k in dict.fromkeys(waiting) if k in places and k not in tried]:
         for k in waiting:
-            on_grid = bool(evidence.distortions[places[k]] < evidence.rows.blur)
-            tried[k] = Candidate(k, float(scores[places[k]]), evidence.depths(k), on_grid)
+            on_grid = evidence.distortions.item(places[k]) < evidence.rows.blur
+            tried[k] = Candidate(k, scores.item(places[k]), evidence.depths(k), on_grid)
         ranked = sorted(tried.values(), key=lambda each: -each.support)
         waiting = [tried[k].n_dips(DIP + 1) + 1 for k in waiting]
         if ranked[0].support > 0 and ranked[0].sharpness < CLEAR_BEND:

@@ -118,3 +118,15 @@ def test_results_and_summaries_name_only_public_classes_and_numpy(protocol):
     assert names == {"fastkm.KMeans", "fastkm.Summary", "fastkm.SweepResult"}
     assert list(map(str, opened)) == list(map(str, given))
     assert_equal(opened[0][4].labels_, result[4].labels_)
+
+
+def test_everything_in_the_second_format_opens_whole():
+    """Each of SQUARES, with K = 3 and random_state=0."""
+    opened, expected = stored("format-2"), KMeans(3, random_state=0).fit(SQUARES)
+    for name in "model", "stream", "constrained", "index":
+        assert_equal(np.sort(opened[name].predict(SQUARES)), np.sort(expected.labels_))
+    assert_allclose(opened["stream"].partial_fit(SQUARES).inertia_, expected.inertia_)
+    assert_equal(opened["many"].predict([SQUARES]), [expected.labels_])
+    assert_equal(opened["sweep"][3].labels_, expected.labels_)
+    assert_allclose(opened["sweep"].stability[2], 1)
+    assert_allclose(opened["summary"].contrasts, expected.summary(SQUARES).contrasts)

@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastkm import KMeans, _kernels
 from fastkm._data import as_rows
-from fastkm._engine.packing import pack
+from fastkm._engine.packing import find_pivots, pack, probe
+from fastkm._runtime import cost
 
 STORAGE = [np.float64, np.float32, np.float16, np.uint8, np.int8]
 SHAPES = [(1, 1, 1), (1, 19, 5), (67, 1, 7), (13, 3, 13), (131, 17, 1), (65, 5, 6), (97, 67, 71)]
@@ -95,3 +96,30 @@ def test_rows_times_clusters_may_pass_int32():
     labels = np.arange(2 * k + 99) * 7 % k
     grid = np.column_stack(np.divmod(np.arange(k), 181)).astype(np.float32)
     assert_array_equal(KMeans.from_centers(grid).predict(grid[labels] + 0.25), labels)
+
+
+@hard
+def test_pivots_rule_out_no_nearest_centre(precision, name):
+    X, centers, squares = hard_cases.load(name)
+    packed = pack(as_rows(X, None, 1), centers, max(precision, cost.SINGLE))
+    labels = np.empty(len(X), np.int32)
+    _kernels.active.label(packed, labels, _kernels.active.Pivots(packed, centers[::3].copy()))
+    assert_array_equal(labels, squares.argmin(axis=1))
+
+
+@pytest.mark.parametrize(("d", "offset"), [(1, 0), (2, 1e8), (3, 0), (9, 0)])
+def test_fits_that_start_by_pivots_keep_exact_labels_on_a_grid_of_ties(build, rng, d, offset):
+    X = np.resize(rng.integers(900 if d == 1 else 40, size=(min(d, 2), 12_000)), (d, 12_000)).T
+    X = np.ascontiguousarray(X + offset, float)
+    rows, start = as_rows(X, None, 1), rng.permutation(np.unique(X, axis=0))[:500]
+    assert find_pivots(rows, start, probe(rows, start)) is not None
+    one, three = (KMeans(500, init=start, max_iter=4, n_threads=n).fit(X) for n in (1, 3))
+    reference.assert_describes(one, X)
+    assert_array_equal(one.cluster_centers_, three.cluster_centers_)
+
+
+@pytest.mark.parametrize("d", [63, 64, 200])
+def test_byte_sums_hold_rows_whose_values_are_all_extreme(precision, rng, d):
+    centers = rng.choice(np.float32([-1, 1]), (40, d))
+    X = np.vstack([centers, -centers, np.zeros((90, d), np.float32)])[rng.permutation(170)]
+    assert_array_equal(KMeans.from_centers(centers).predict(X), reference.nearest(X, centers))
