@@ -51,6 +51,10 @@ def draw_curve(result: Any, ax: Axes | None = None) -> Axes:
     if np.isfinite(result.scores).any():
         beside = ax.twinx()
         beside.plot(ks, result.scores, ".--", color=MUTED, linewidth=0.9)
+        low, high = beside.get_ylim()
+        if not by:  # so that the wobbles of a curve without an elbow look as small as they are
+            low, high = 0, max(high, 3)
+        beside.set_ylim(low, high + (high - low) / 3)  # room for the legend
         name = plain(result.criterion) if by else "Sharpness of the bend"
         beside.set_ylabel(name, color=MUTED, parse_math=False, usetex=False)
         beside.tick_params(axis="y", colors=MUTED)

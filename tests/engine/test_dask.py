@@ -323,7 +323,7 @@ def test_a_small_sweep_scores_as_in_memory(criterion, whole, algorithm, rng):
 
 def test_a_curve_that_would_rise_is_extended_from_the_last_centres(rng):
     X = blobs(rng)
-    assignment = curve._extend(as_source(chunked(X), None, 1), X[:3], 5, rng)
+    assignment = curve._extend(as_source(chunked(X), None, 1), X[:3], 5, 0, rng)
     assert assignment.sums.sizes.all()
     assert_array_equal(assignment.centers[:3], X[:3])
     assert assignment.inertia < reference.inertia(X, X[:3])

@@ -43,6 +43,8 @@ def search_tiles(Tiles tiles, array, Py_ssize_t n, bint spherical, bint measured
     cdef bint single = x.kind != FLOAT64 and c.kind != FLOAT64
     cdef Py_ssize_t start, i, calls = 0, size = n * (4 if single else 8)
     cdef Search job
+    if x.n * c.n * c.d > SMALL_JOB:  # the limits on threads may have changed
+        tiles.rows.threads = 0
     indices = empty_table(x.n, n, cnp.NPY_INT32) if measured else empty(x.n, cnp.NPY_INT32)
     distances = empty_table(x.n, n, FLOAT32 if single else FLOAT64) if measured else None
     cdef int32_t* index = <int32_t*>address(indices)
