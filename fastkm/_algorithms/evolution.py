@@ -26,6 +26,54 @@ GAIN = 5e-4  # share of the inertia: trials closer than this are alike, and a ro
 RESTART = -1
 
 
+class Evolution:
+    """The trials of one table, and how much doubt is left that the best is among them."""
+
+    def __init__(self, rows: Rows, k: int, preset: Preset, rng: RandomGenerator) -> None:
+        self.rows, self.preset, self.rng = rows, preset, rng
+        self.population = _kernels.active.Population(rows.kernel, k, preset.population)
+        self.elite: list[int] = []  # stays empty where float32 cannot tell the trials apart
+        self.best, self.doubt = math.inf, preset.rounds
+        cycles = preset.population * rows.n * (PASSES + 4) * cost.trial(k, rows.d) + 3 * cost.PYTHON
+        self.rounds = max(min(preset.rounds, FEWEST_ROUNDS), int(preset.evolving / cycles), 1)
+        self.population.plan([RESTART] * preset.population, rng.seed(), PASSES, RELAXATION)
+
+    def goes_on(self) -> bool:
+        """Learn from a round, and plan another if that is called for."""
+        inertias = self.population.inertias
+        elite = _elite(inertias)
+        self.elite = elite if self.population.is_resolved(elite[0], 1e-9) else []
+        found, self.rounds = inertias[elite[0]], self.rounds - 1
+        gained, self.best = found < self.best * (1 - GAIN), found
+        if not (self.elite and self.rounds):
+            return False
+        # A round without a gain lessens the doubt, as does each trial that finds the best again.
+        self.doubt = self.preset.rounds if gained else self.doubt - 1
+        self.doubt -= sum(inertia <= found * (1 + GAIN) for inertia in inertias) - 1
+        # Half of the swaps are from the best, and the rest from each of the elite in turn.
+        parents = [elite[i // 2 % len(elite) * (i % 2)] for i in range(len(inertias))]
+        for i in elite:
+            parents[i] = i
+        self.population.plan(parents, self.rng.seed(), PASSES, RELAXATION)
+        return self.doubt > 0
+
+    def centers(self) -> Array | None:
+        return self.population.centers(self.elite[0]) if self.elite else None
+
+
+def run(evolutions: list[Evolution], watch: Callable[[float], None] | None = None) -> None:
+    while evolutions:
+        _kernels.active.advance([each.population for each in evolutions])
+        first, evolutions = evolutions[0], [each for each in evolutions if each.goes_on()]
+        if watch and first.elite:
+            watch(first.best / first.rows.total_weight)
+
+
+def trial_rows(k: int, d: int) -> int:
+    fewest, each, values = TRIAL_ROWS
+    return max(fewest, each * k, values // (d + 4))
+
+
 def evolve(
     rows: Rows,
     k: int,
@@ -38,40 +86,26 @@ def evolve(
 
     All rows choose among the last few, if they are the `whole` table.
     """
-    fewest, each, values = TRIAL_ROWS
-    part = coreset(rows, max(fewest, each * k, values // (rows.d + 4)), k, rng)
-    population = _population(part, k, preset.population)
-    parents, best, doubt = [RESTART] * preset.population, math.inf, preset.rounds
-    cycles = preset.population * part.n * (PASSES + 4) * cost.trial(k, rows.d) + 3 * cost.PYTHON
-    for _ in range(max(min(preset.rounds, FEWEST_ROUNDS), int(preset.evolving / cycles), 1)):
-        inertias = population.advance(parents, rng.seed(), PASSES, RELAXATION)
-        elite = _elite(inertias)
-        if not population.is_resolved(elite[0], 1e-9):
-            return None
-        # A round without a gain lessens the doubt, as does each trial that finds the best again.
-        found = inertias[elite[0]]
-        again = sum(inertia <= found * (1 + GAIN) for inertia in inertias) - 1
-        doubt = preset.rounds if found < best * (1 - GAIN) else doubt - 1
-        best, doubt = found, doubt - again
-        if watch:
-            watch(best / part.total_weight)
-        if doubt <= 0:
-            break
-        # Half of the swaps are from the best, and the rest from each of the elite in turn.
-        parents = [elite[i // 2 % len(elite) * (i % 2)] for i in range(preset.population)]
-        for i in elite:
-            parents[i] = i
-    if whole and part is not rows and len(elite) > 1:  # a coreset may rank them wrongly
-        finalists = [population.centers(i) for i in elite]
-        population = _population(rows, k, len(finalists))
-        for i, centers in enumerate(finalists):
-            population.start_from(i, centers)
-        elite = _elite(population.advance(range(len(finalists)), 0, PASSES, RELAXATION))
-    return population.centers(elite[0]).astype(rows.dtype)
+    evolution = Evolution(coreset(rows, trial_rows(k, rows.d), k, rng), k, preset, rng)
+    run([evolution], watch)
+    centers = evolution.centers()
+    # A coreset may rank them wrongly.
+    if whole and evolution.rows is not rows and len(evolution.elite) > 1:
+        finalists = improved(rows, [evolution.population.centers(i) for i in evolution.elite])
+        centers = finalists.centers(_elite(finalists.inertias)[0])
+    return None if centers is None else centers.astype(rows.dtype)
 
 
-def _population(rows: Rows, k: int, count: int) -> Population:
-    return _kernels.active.Population(rows.kernel, k, count)
+def improved(
+    rows: Rows, starts: list[Array], passes: int = PASSES, relaxation: float = RELAXATION
+) -> Population:
+    """A trial from each set of centres, after so many passes."""
+    population = _kernels.active.Population(rows.kernel, len(starts[0]), len(starts))
+    for i, centers in enumerate(starts):
+        population.start_from(i, centers)
+    population.plan(range(len(starts)), 0, passes, relaxation)
+    _kernels.active.advance([population])
+    return population
 
 
 def _elite(inertias: list[float]) -> list[int]:

@@ -1,9 +1,9 @@
 """Single-row moves, which reach optima of small tables that Lloyd's iterations cannot."""
 
-from .. import _kernels
 from .._engine.lloyd import StoppingRule, lloyd
 from .._engine.local import LocalAssignment
 from .._runtime import cost
+from .evolution import improved
 
 MOST_CYCLES = 1e6  # that the moves may take
 PASSES = 8
@@ -16,10 +16,7 @@ def hartigan_moves(assignment: LocalAssignment, stop: StoppingRule) -> None:
     if cycles > MOST_CYCLES or rows.spherical or rows.sparse or rows.incomplete:
         return
     assignment.work += cost.PYTHON + cycles
-    population = _kernels.active.Population(rows.kernel, len(centers), 1)
-    population.start_from(0, centers)
-    if population.advance([0], 0, PASSES, 1)[0] < assignment.inertia and population.is_resolved(
-        0, 1e-12
-    ):
+    population = improved(rows, [centers], PASSES, relaxation=1)
+    if population.inertias[0] < assignment.inertia and population.is_resolved(0, 1e-12):
         assignment.move(population.centers(0).astype(centers.dtype))
         lloyd(assignment, stop)

@@ -5,7 +5,7 @@ bins rule out most places, and dynamic programming chooses among the rest.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,23 +26,8 @@ MIN_BINS, BINS_PER_CLUSTER, GROWTH = 1024, 8, 6
 MIN_BIN_SIZE = 10
 # Relative room for rounding in a bound. More only leaves more values for the last step.
 SLACK = 1e-9
-# The most that one guess moves the penalty's logarithm: trades reach against overshoot.
-MAX_STEP = 20.0
-# The search uses chords, which are slow but sure, after more fruitless guesses than this.
-MAX_MISSES = 2
-# The most that a penalty may exceed the cost, whose digits it rounds away.
-MAX_PENALTY_RATIO = 1024
 # Values are rescaled outside 2**±MAX_EXPONENT, so that their squares stay in range.
 MAX_EXPONENT = 200
-
-
-class _Cuts(NamedTuple):
-    """A least-cost way to form `size` clusters, and a penalty a cluster that favours it."""
-
-    size: int
-    cost: float
-    penalty: float
-    cuts: Indices
 
 
 def optimal_centers(values: NDArray[Any], weights: Floats | None, n_clusters: int) -> Floats:
@@ -54,6 +39,8 @@ def optimal_centers(values: NDArray[Any], weights: Floats | None, n_clusters: in
     if len(x) <= n_clusters:
         return x.copy()
     exponent = math.frexp(max(-x[0], x[-1]))[1]
+    if abs(exponent) <= MAX_EXPONENT and len(x) <= MIN_BIN_SIZE * MIN_BINS:
+        return kernels.optimal_means(x, w, n_clusters)
     if abs(exponent) <= MAX_EXPONENT:
         return kernels.means(x, w, _optimal_edges(x, w, n_clusters))
     np.ldexp(x, MAX_EXPONENT - exponent, out=x)
@@ -105,15 +92,13 @@ def _optimal_edges(x: Floats, w: Floats, n_clusters: int) -> Indices:
     """Return the optimal cuts, ends included. Only an open bin may have one of them inside."""
     edges, is_open, penalty = np.array([0, len(x)], np.int64), np.array([True]), math.inf
     n_bins, n_open_values = max(MIN_BINS, BINS_PER_CLUSTER * n_clusters), len(x)
-    if n_open_values <= MIN_BIN_SIZE * n_bins:
-        return _solve(*kernels.summarize(x, w, edges, edges), n_clusters, penalty).cuts
     while n_open_values > MIN_BIN_SIZE * n_bins:
         edges, is_open = _split(x, edges, is_open, n_bins)
         edges, is_open, penalty = _prune(x, w, edges, is_open, n_clusters, penalty)
         n_bins = max(MIN_BINS, GROWTH * int(is_open.sum()))
         n_open_values = int(np.diff(edges)[is_open].sum())
     starts = np.append(0, np.where(is_open, np.diff(edges), 1).cumsum())
-    cuts = _solve(*kernels.summarize(x, w, edges, starts), n_clusters, penalty).cuts
+    cuts = kernels.solve(*kernels.summarize(x, w, edges, starts), n_clusters, penalty)[0]
     bins = starts.searchsorted(cuts, "right") - 1
     cuts += edges[bins] - starts[bins]
     return cuts
@@ -146,74 +131,16 @@ def _prune(
     """
     starts = np.append(0, (1 + is_open).cumsum())
     gaps, weights = kernels.summarize(x, w, edges, starts)
-    _, _, penalty, cuts = _solve(gaps, weights, n_clusters, penalty)
+    cuts, penalty = kernels.solve(gaps, weights, n_clusters, penalty)
 
     inside = np.flatnonzero(starts[starts.searchsorted(cuts)] != cuts)
     cuts[inside] += np.where(weights[cuts[inside] - 1] < weights[cuts[inside]], -1, 1)
     ceiling = kernels.total_cost(gaps, weights, np.sort(cuts)) + penalty * n_clusters
 
-    before, after = np.empty((2, len(gaps) + 1))
-    kernels.penalized_cuts(gaps, weights, penalty, before)
-    kernels.penalized_cuts(np.append(0.0, gaps[:0:-1]), weights[::-1].copy(), penalty, after)
+    before = kernels.penalized_costs(gaps, weights, penalty)
+    after = kernels.penalized_costs(np.append(0.0, gaps[:0:-1]), weights[::-1].copy(), penalty)
     possible = before + after[::-1] <= ceiling * (1 + SLACK) + np.finfo(np.float64).tiny
 
     is_open = is_open & possible[starts[:-1] + 1]
     keep = possible[starts] | np.append(is_open, True) | np.append(True, is_open)
     return edges[keep], is_open[keep[:-1]], penalty
-
-
-def _solve(gaps: Floats, weights: Floats, n_clusters: int, penalty: float) -> _Cuts:
-    """Search, from a guess, for the penalty a cluster at which `n_clusters` is the best number.
-
-    The least cost is convex in the number of clusters, so there is one (Aggarwal, Schieber and
-    Tokuyama, 1994), though it may favour several numbers equally.
-    """
-    n = len(gaps)
-    # _splice reads no further than these cuts.
-    many = _Cuts(n, 0.0, 0.0, np.arange(min(n, n_clusters) + 1, dtype=np.int64))
-    if n <= n_clusters:
-        return many
-    cuts = np.array([0, n], np.int64)
-    few = _Cuts(1, kernels.total_cost(gaps, weights, cuts), math.inf, cuts)
-    if n_clusters == 1:
-        return few._replace(penalty=few.cost)
-    if penalty == math.inf:
-        penalty = 3 * few.cost / n_clusters**3
-    # For a smooth density the cost falls as 1 / K², and so the penalty as 1 / K³.
-    power, misses, last = 3.0, 0, many
-    while True:
-        on_chord = misses > MAX_MISSES or not many.penalty < penalty < few.penalty
-        if on_chord:
-            penalty = max(few.cost - many.cost, 0.0) / (many.size - few.size)
-        found = _probe(gaps, weights, penalty)
-        while found.size <= n_clusters and 0 < found.cost < penalty / MAX_PENALTY_RATIO:
-            # Still high enough, since more clusters save at most the whole cost.
-            penalty = 2 * found.cost
-            found = _probe(gaps, weights, penalty)
-        if found.size == n_clusters:
-            return found
-        is_new = few.size < found.size < many.size
-        if on_chord and not is_new:
-            return _splice(few, many, n_clusters, penalty)
-        if few.size <= found.size <= many.size:
-            few, many = (found, many) if found.size < n_clusters else (few, found)
-        misses = 0 if is_new else misses + 1
-        if found.size == last.size:
-            power *= 2
-        elif min(last.penalty, penalty) > 0:
-            power = (math.log(last.penalty) - math.log(penalty)) / math.log(found.size / last.size)
-        step = power * math.log(found.size / n_clusters)
-        penalty, last = penalty * math.exp(max(-MAX_STEP, min(step, MAX_STEP))), found
-
-
-def _probe(gaps: Floats, weights: Floats, penalty: float) -> _Cuts:
-    cuts = kernels.penalized_cuts(gaps, weights, penalty, np.empty(len(gaps) + 1))
-    return _Cuts(len(cuts) - 1, kernels.total_cost(gaps, weights, cuts), penalty, cuts)
-
-
-def _splice(few: _Cuts, many: _Cuts, n_clusters: int, penalty: float) -> _Cuts:
-    """Join two partitions that tie under `penalty`, where a cluster of one lies in the other's."""
-    extra = n_clusters - few.size
-    at = int(np.argmax(many.cuts[extra + 1 : n_clusters + 1] <= few.cuts[1:])) + 1
-    cuts = np.append(many.cuts[: at + extra], few.cuts[at:])
-    return _Cuts(n_clusters, few.cost - extra * penalty, penalty, cuts)

@@ -184,7 +184,8 @@ def _fast(request: Request, rows: Traits) -> tuple[Step, ...]:
         return (Evolve(preset), Converge()) if _evolves(request, rows) else (*start, Converge())
     if named:
         search = Seed(preset.trials), Search(preset)
-        start = (Thin(size), Evolve(preset)) if _evolves(request, rows) else (Thin(size), *search)
+        swapping = preset._replace(population=6, rounds=3)  # costs little beside a large table
+        start = (Thin(size), Evolve(swapping)) if _evolves(request, rows) else (Thin(size), *search)
     # Wide rows get more: their excess comes from the sample's noise, not from a poor optimum.
     narrow, wide, most = TRAINING_ROWS
     training = min(max(rows.n // 128, min(narrow + rows.d // 8, wide) * k, size), most * k)

@@ -272,7 +272,8 @@ class KMeans(Predictor):
                 stream = begin(rows, settings)
             stream, solution = absorb(stream, rows, settings)
             names = own.get("feature_names_in_") if fitted else column_names(X)
-            self._become(solution, rows, feature_names_in_=names, _stream=stream.state())
+            optional = {"feature_names_in_": names, "_stream": stream.state()}
+            self._become(solution, rows.n_features, rows.total_weight, **optional)
         return self
 
     def _needs_all_rows(self) -> str:
@@ -349,18 +350,15 @@ class KMeans(Predictor):
                 f"n_clusters ({k}). Possibly due to duplicate points in X.",
                 ConvergenceWarning,
             )
-        if type(X) is np.ndarray:
-            self._become(solution, rows)
-        else:
-            self._become(solution, rows, feature_names_in_=column_names(X), _row_index=row_index(X))
+        self._become(solution, rows.n_features, rows.total_weight, **names_of(X))
 
-    def _become(self, solution: Solution, rows: Source, **optional: Any) -> None:
+    def _become(self, solution: Solution, d: int, weight: float | None, **optional: Any) -> None:
         """Change all attributes in one step, so that a failure leaves the estimator as it was."""
         optional["outliers_"] = solution.trimmed
-        is_whole = solution.trimmed is None
-        distortion = (
-            solution.inertia / (rows.total_weight or 1) if is_whole else solution.history[-1]
-        )
+        if weight is None or solution.trimmed is not None:
+            distortion = solution.history[-1]
+        else:
+            distortion = solution.inertia / (weight or 1)
         own = dict(
             self.__dict__,
             cluster_centers_=solution.centers,
@@ -371,7 +369,7 @@ class KMeans(Predictor):
             n_iter_=solution.outcome.n_iter,
             converged_=solution.outcome.converged,
             history_=np.array([*solution.history[:-1], distortion]),
-            n_features_in_=rows.n_features,
+            n_features_in_=d,
             _cluster_weights=solution.weights,
         )
         for name in "feature_names_in_", "outliers_", "_row_index", "_stream":
@@ -379,3 +377,10 @@ class KMeans(Predictor):
             if own[name] is None:
                 del own[name]
         self.__dict__ = own
+
+
+def names_of(X: Any) -> dict[str, Any]:
+    """What a model keeps of the names of X's columns and rows."""
+    if type(X) is np.ndarray:
+        return {}
+    return {"feature_names_in_": column_names(X), "_row_index": row_index(X)}

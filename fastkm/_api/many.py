@@ -1,13 +1,17 @@
 """One clustering for each of many tables."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from .. import _kernels
+from .._algorithms import stack
+from .._algorithms.fit import request_of
+from .._algorithms.settings import Settings
 from .._data import is_dask, refuse_dask
+from .._data.validate import as_matrix, as_weights, is_sparse
 from .._runtime import cost, parallel
 from .._runtime.errors import ConvergenceWarning, warn
 from .._runtime.progress import Progress
@@ -15,7 +19,7 @@ from .._runtime.public import PICKLE_FORMAT, public, stored_format
 from .._runtime.random import generator
 from .._runtime.threads import default_threads
 from .._runtime.types import Array
-from .kmeans import KMeans
+from .kmeans import KMeans, names_of
 from .parameters import settings_of, thread_count
 
 
@@ -80,7 +84,7 @@ class ManyKMeans:
         def predict(i: int, threads: int | None) -> Array:
             return self._model(i, centers[i], n_threads=threads).predict(tables[i])
 
-        return _stacked(_for_each(predict, tables, first))
+        return _stacked(_for_each(predict, range(len(self)), tables, first))
 
     def __getitem__(self, i: int) -> KMeans:
         if not isinstance(i, int | np.integer):
@@ -142,13 +146,18 @@ def fit_many(
     weights = _for_tables("sample_weight", sample_weight, 1, len(tables))
     inits = _for_tables("init", settings.init, 2, len(tables))
     seed, short = generator(settings.random_state).seed(), []
-    quiet = settings._replace(verbose=False)
+    seeds, quiet = [seed + (i << 64) for i in range(len(tables))], settings._replace(verbose=False)
+    threads = thread_count(template.n_threads) or default_threads()
+
+    def blank(i: int) -> KMeans:
+        model = object.__new__(KMeans)
+        vars(model).update(vars(template), init=inits[i])
+        return model
 
     def fit_one(i: int, threads: int | None) -> KMeans:
         refuse_dask(tables[i], "fit_many", "compute it first")
-        model = object.__new__(KMeans)
-        vars(model).update(vars(template), init=inits[i], n_threads=threads)
-        own = quiet._replace(init=inits[i], random_state=seed + (i << 64))
+        model = blank(i)
+        model.n_threads, own = threads, quiet._replace(init=inits[i], random_state=seeds[i])
         with model._solved(tables[i], weights[i], own) as (solution, rows):
             if solution.n_empty:
                 short.append(i)
@@ -158,16 +167,40 @@ def fit_many(
             watch(model.distortion_)
         return model
 
+    models: dict[int, KMeans] = {}
     with Progress(settings.verbose, unit="tables", total=len(tables)) as progress:
         watch = progress.phase("fitting")
-        models = _for_each(fit_one, tables, template)
+        small = list(_stackable(tables, weights, seeds, template, settings))
+        for i, solution in stack.fit_stacked(small, settings, threads):
+            models[i] = model = blank(i)
+            model._become(solution, solution.centers.shape[1], None, **names_of(tables[i]))
+            if watch:
+                watch(model.distortion_)
+        rest = [i for i in range(len(tables)) if i not in models]
+        models.update(zip(rest, _for_each(fit_one, rest, tables, template), strict=True))
     if short:
         warn(
             f"Table {min(short)} has fewer distinct rows than n_clusters ({settings.k}), so some "
             f"of its clusters are empty; {len(short)} of {len(tables)} tables do.",
             ConvergenceWarning,
         )
-    return ManyKMeans(models)
+    return ManyKMeans([models[i] for i in range(len(tables))])
+
+
+def _stackable(
+    tables: Any, weights: Any, seeds: list[int], model: KMeans, settings: Settings
+) -> Iterator[stack.Table]:
+    request = request_of(settings)
+    if model.metric != "euclidean" or model.nan_policy != "raise" or not request.is_named:
+        return
+    for i, table in enumerate(tables):
+        try:
+            if not (is_dask(table) or is_sparse(table)) and len(table) < stack.STACKED_ROWS:
+                array = as_matrix(table)
+                if step := stack.first_step(request, array):
+                    yield stack.Table(i, array, as_weights(weights[i], len(array)), seeds[i], step)
+        except ValueError, TypeError:  # a fit of that table says why
+            continue
 
 
 def _listed(tables: Any) -> Any:
@@ -210,7 +243,9 @@ def _for_tables(name: str, value: Any, ndim: int, count: int) -> Any:
     )
 
 
-def _for_each[T](task: Callable[[int, int | None], T], tables: Any, model: KMeans) -> list[T]:
+def _for_each[T](
+    task: Callable[[int, int | None], T], which: Sequence[int], tables: Any, model: KMeans
+) -> list[T]:
     """A thread each, unless the tables are few, or so small that the GIL would be the limit."""
 
     def run(i: int, threads: int | None) -> T:
@@ -220,9 +255,9 @@ def _for_each[T](task: Callable[[int, int | None], T], tables: Any, model: KMean
     threads = thread_count(model.n_threads) or default_threads()
     n, d = (*np.shape(tables[0]), 1, 1)[:2]
     cycles = n * cost.scoring(cost.SINGLE, model.n_clusters, d)
-    if len(tables) >= 2 * threads and cycles > parallel.SHORTEST_TASK and not callable(model.init):
-        return parallel.run(run, [(i, 1) for i in range(len(tables))], threads)
-    return [run(i, threads) for i in range(len(tables))]
+    if len(which) >= 2 * threads and cycles > parallel.SHORTEST_TASK and not callable(model.init):
+        return parallel.run(run, [(i, 1) for i in which], threads)
+    return [run(i, threads) for i in which]
 
 
 @contextmanager

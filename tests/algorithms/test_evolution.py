@@ -25,9 +25,10 @@ def test_a_trial_reports_the_inertia_of_its_centres(build, rng, scale):
     X, weights = scale * (rng.normal(size=(333, 11)) + 50), rng.integers(4, size=333)
     population = _kernels.active.Population(as_rows(X, weights, 1).kernel, 7, 5)
     for parents in [-1] * 5, [0] * 5:
-        inertias = population.advance(parents, 1, 2, 1.5)
+        population.plan(parents, 1, 2, 1.5)
+        _kernels.active.advance([population])
         expected = [reference.inertia(X, population.centers(i), weights) for i in range(5)]
-        assert_allclose(inertias, expected, rtol=1e-4)
+        assert_allclose(population.inertias, expected, rtol=1e-4)
 
 
 def test_groups_too_distant_for_float32_are_still_resolved(rng):

@@ -69,7 +69,7 @@ def grid_of_blobs(rng, side, rows_each, gap):
 def test_each_path_seeds_on_part_of_the_rows(path, monkeypatch):
     (kmeans, X), seen = path, []
     many = kmeans().n_clusters >= MANY
-    owner, name = (fit, "two_level") if many else (evolution, "_population")
+    owner, name = (fit, "two_level") if many else (evolution, "Evolution")
     real = getattr(owner, name)
     monkeypatch.setattr(owner, name, lambda rows, *rest: seen.append(rows.n) or real(rows, *rest))
     kmeans().fit(X)

@@ -73,3 +73,26 @@ def test_one_warning_covers_all_tables_with_too_few_distinct_rows(capfd):
         fit_many([np.eye(2), np.ones((2, 2)), np.ones((5, 2))], 2, verbose=1)
     assert len(caught) == 1
     assert "3/3" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("d", [1, 2, 7])
+@pytest.mark.parametrize("dtype", ["f", "d"])
+def test_small_tables_ignore_their_neighbours_scale_weights_and_length(build, rng, d, dtype):
+    tables = [rng.normal(size=(n, d)).astype(dtype) for n in rng.integers(20, 200, 12)]
+    weights = [rng.random(len(X)) if i % 3 else None for i, X in enumerate(tables)]
+    first = fit_many(tables, 4, sample_weight=weights, random_state=1, n_threads=1)
+    for i in range(0, 12, 2):
+        tables[i] = (rng.normal(size=(50, d)) * 1e4 + 1e9).astype(dtype)
+        weights[i] = rng.random(50) * 1e12
+    second = fit_many(tables, 4, sample_weight=weights, random_state=1, n_threads=3)
+    for i in range(1, 12, 2):
+        assert_array_equal(first[i].cluster_centers_, second[i].cluster_centers_)
+        assert_array_equal(first[i].labels_, second[i].labels_)
+        assert first[i].history_.tolist() == second[i].history_.tolist()
+    for model, X, w in zip(second, tables, weights, strict=True):
+        reference.assert_describes(model, X, w)
+        assert model.converged_
+        assert len(model.history_) == model.n_iter_
+        assert model.distortion_ == pytest.approx(
+            model.inertia_ / (len(X) if w is None else w.sum())
+        )

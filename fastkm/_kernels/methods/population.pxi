@@ -52,21 +52,24 @@ cdef class Population(Divisible):
             self.trials[i].weights = <double*>(self.trials[i].squares + x.size)
             memory += round_up(self.floats, PADDING)
 
-    def advance(self, parents, uint64_t seed, Py_ssize_t passes, float relaxation):
-        """Give every trial so many passes, and return their inertias.
+    def plan(self, parents, uint64_t seed, Py_ssize_t passes, float relaxation):
+        """Say what `advance` will do: give every trial so many passes.
 
         A trial first becomes a swap away from its parent, unless it is its own, or that is -1 and
         it starts afresh. A parent must be its own.
         """
         cdef Py_ssize_t i
-        cdef double cycles = self.count * self.x.n * trial_cost(self.x.k, self.x.d)
         for i in range(self.count):
             self.parents[i] = parents[i]
         self.seed, self.passes, self.relaxation = seed, passes, relaxation
-        self.share(PROPOSE, self.count, cycles / 2, 1)
-        self.share(IMPROVE, self.count, cycles * (passes + 4), 1)
+
+    @property
+    def inertias(self):
         cdef double unit = self.usual_weight / self.scale / self.scale
         return [self.trials[i].inertia * unit for i in range(self.count)]
+
+    cdef double pass_cycles(self) noexcept:
+        return self.count * self.x.n * trial_cost(self.x.k, self.x.d)
 
     def centers(self, Py_ssize_t trial):
         """In float64."""
@@ -186,6 +189,38 @@ cdef class Population(Divisible):
             for v in range(<Py_ssize_t>TILE_VECTORS):
                 squares = trial.squares + first + v * FLOAT_LANES
                 store(squares, minimum(sums[v], load(squares)))
+
+
+@cython.final
+cdef class Populations(Divisible):
+    cdef vector[void*] each
+
+    cdef int work(
+        self, int step, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
+    ) except -1 nogil:
+        cdef Py_ssize_t i, count
+        for i in range(start, stop):
+            count = (<Population>self.each[i]).count
+            (<Population>self.each[i]).work(PROPOSE, scratch, 0, count)
+            (<Population>self.each[i]).work(IMPROVE, scratch, 0, count)
+        return 0
+
+
+def advance(list populations):
+    """Carry out their plans. Threads share out the populations, or the trials of a single one."""
+    cdef Population population = populations[0]
+    cdef Populations job = Populations.__new__(Populations)
+    cdef double cycles = 0
+    if len(populations) == 1:
+        cycles = population.pass_cycles()
+        population.share(PROPOSE, population.count, cycles / 2, 1)
+        population.share(IMPROVE, population.count, cycles * (population.passes + 4), 1)
+        return
+    job.rows = population.rows
+    for population in populations:
+        job.each.push_back(<void*>population)
+        cycles += population.pass_cycles() * (population.passes + 4)
+    job.share(0, len(populations), cycles, 1)
 
 
 cdef double merging_cost(const Lanes* x, const Trial* trial, Py_ssize_t k) noexcept nogil:

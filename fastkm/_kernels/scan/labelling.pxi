@@ -68,3 +68,37 @@ cpdef label(PackedCenters packed, labels, Pivots pivots=None):
         job.over_rows(0, cycles)
     else:
         job.over_rows(0, pivots.cycles, pivots.segment // 2, cycles)
+
+
+@cython.final
+@cython.no_gc
+cdef class TableLabelling(Divisible):
+    cdef const Scoring* s
+    cdef const Py_ssize_t* starts
+    cdef const uint8_t* changed
+    cdef Py_ssize_t k
+    cdef int32_t* out
+
+    cdef int work(
+        self, int step, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
+    ) except -1 nogil:
+        cdef Tile* t = new_tile(scratch, self.s)
+        cdef int32_t* own = <int32_t*>borrow(scratch, (self.k + 1) * sizeof(int32_t))
+        cdef Py_ssize_t table, j, end
+        t.listed, t.n_listed, own[self.k] = own, self.k, self.s.centers.n
+        for table in range(start, stop):
+            if self.changed[table]:
+                for j in range(self.k):
+                    own[j] = table * self.k + j
+                end = self.starts[table + 1]
+                label_range(t, Verdicts(self.out, NULL, NULL), self.starts[table], end, end)
+        return 0
+
+
+def label_tables(PackedCenters packed, starts, changed, labels):
+    """Rows and centres are those of many tables in turn. Label each `changed` table by its own."""
+    cdef TableLabelling job = TableLabelling.__new__(TableLabelling)
+    job.rows, job.s, job.k = packed.rows, &packed.s, packed.s.centers.n // len(changed)
+    job.starts, job.changed = <Py_ssize_t*>address(starts), <uint8_t*>address(changed)
+    job.out = <int32_t*>address(labels)
+    job.share(0, len(changed), changed.mean() * job.s.data.x.n * row_cycles(job.s, job.k), 1)

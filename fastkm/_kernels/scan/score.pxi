@@ -166,13 +166,15 @@ cdef inline void score_dense(Tile* t, floating _) noexcept nogil:
     if not t.is_gathered:
         gather(t, _)
     if t.s.precision != BYTES:
-        if d == 2:  # constant sizes, so that each is compiled on its own
+        if d == 1:  # constant sizes, so that each is compiled on its own
+            score_few_columns(t, 1, _)
+        elif d == 2:
             score_few_columns(t, 2, _)
         elif d == 3:
             score_few_columns(t, 3, _)
         elif d == 4:
             score_few_columns(t, 4, _)
-        if 2 <= d <= 4:
+        if d <= 4:
             return
     while place + GROUP <= count + 1:
         score_group(t, ids, place, GROUP, _)

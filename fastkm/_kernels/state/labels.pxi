@@ -36,6 +36,7 @@ cdef Stripes stripes_for(ClusterSums sums, Py_ssize_t moved, Arena arena) except
     cdef double cycles = moved * exact_cycles(x)
     cdef double most = cycles / (MOVES_PER_STRIPE * sums.k * exact_cost(x.d))
     cdef Py_ssize_t size = part_size(x.n, min(cycles * SCATTER_COST, most * 2 * SHORTEST_TASK))
+    size = round_up(x.n, BLOCK) if sums.is_stacked else size
     cdef Stripes stripes = Stripes(sums.view, sums.k, size, (x.n - 1) // size + 1, 1, NULL)
     if stripes.count > 1:
         stripes.tables = <double*>arena.take((stripes.count - 1) * sums.table.nbytes)

@@ -37,6 +37,7 @@ cdef class ClusterSums(Divisible):
     cdef double* shifts  # squared, between those two; negative for a centre that was copied
     cdef bint continued  # whether the centres given are those last returned
     cdef readonly object table
+    cdef public bint is_stacked  # then no cluster's sum may depend on how many other rows move
     cdef readonly Py_ssize_t n_empty
     cdef readonly double error  # of all clusters
     cdef readonly double gain  # the clusters' weights times their last squared shifts
@@ -299,6 +300,13 @@ cdef class ClusterSums(Divisible):
             inertia += self.parts[k]
         require_finite(inertia < INFINITY)
         return inertia
+
+    def inertias(self, centers):
+        """The same for each cluster."""
+        self.inertia(centers)
+        inertias = empty(self.k)
+        memcpy(address(inertias), self.parts, self.k * sizeof(double))
+        return inertias
 
     cdef double inertia_of(self, Py_ssize_t k) noexcept nogil:
         cdef Vector[double] gap, squares = broadcast(<double>0)
