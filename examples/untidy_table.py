@@ -13,4 +13,4 @@ X[rng.random(X.shape) < 0.1] = np.nan
 
 model = KMeans(3, nan_policy="omit", trim=0.02, random_state=0).fit(X)
 print("Left out: rows", np.flatnonzero(model.outliers_))
-print(model.summary(X, sample_weight=~model.outliers_))
+print(model.summary(X))

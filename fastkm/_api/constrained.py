@@ -107,18 +107,21 @@ def limits_of(size_min: Any, size_max: Any, k: int, n: int, loads: Array | None)
             return Limits(np.full(k, total / k), np.full(k, total / k), loads, even=True)
         size_min, size_max = n // k, -(-n // k)
     least, most = _each("size_min", size_min, k, 0), _each("size_max", size_max, k, np.inf)
-    if loads is None:
-        least, most = np.ceil(least), np.floor(most)
-    if (least > most).any():
-        i = (least > most).argmax()
+    if (no_size := (np.ceil(least) if loads is None else least) > most).any():
+        i = no_size.argmax()
         raise ValueError(f"No size lies between size_min={least[i]:g} and size_max={most[i]:g}.")
     if most.min() < lightest:
         raise ValueError(f"size_max={most.min():g} leaves no room for any row.")
+    if loads is None:
+        least, most = np.ceil(least), np.floor(most)
     if most.max() < heaviest:
         raise ValueError(f"A row weighs {heaviest:g}, more than size_max={most.max():g} allows.")
     least, most, rounding = np.maximum(least, lightest), np.minimum(most, total), 1e-13 * total
     if least.sum() > total + rounding:
-        raise ValueError(f"size_min asks for {least.sum():g} in all, but X has only {what}.")
+        raise ValueError(
+            f"size_min asks for {least.sum():g} in all, with a row or more in each cluster, but X "
+            f"has only {what}."
+        )
     if most.sum() < total - rounding:
         raise ValueError(f"size_max allows {most.sum():g} in all, but X has {what}.")
     return Limits(least, most, loads)

@@ -225,6 +225,11 @@ class KMeans(Predictor):
             refuse_dask(X, "trim", "compute it first")
         with self._source(X, sample_weight) as rows:
             rows.require(settings.k)
+            if settings.trim and (kept := rows.n - int(settings.trim * rows.n)) < settings.k:
+                raise ValueError(
+                    f"trim={settings.trim} keeps {kept} of {rows.n} rows, too few for "
+                    f"n_clusters={settings.k}."
+                )
             yield fit(rows, settings), rows
 
     @available(lambda model: model._needs_all_rows())

@@ -214,6 +214,10 @@ def _listed(tables: Any) -> Any:
         tables = np.asanyarray(tables)
     elif isinstance(tables, str | dict) or not np.iterable(tables):
         raise TypeError(f"tables must be a sequence of tables, not a {type(tables).__name__}.")
+    elif type(tables).__name__.endswith("GroupBy"):  # its groups still hold their keys
+        raise TypeError(
+            "tables must be a sequence of tables: pass [g[columns] for _, g in groups]."
+        )
     else:
         tables, widths = list(tables), []
         for i, table in enumerate(tables):

@@ -118,6 +118,8 @@ def sweep(
             models[k] = model
 
         if callable(criterion):
+            if np.isnan(scores).all():
+                raise ValueError("criterion gave NaN for every K, so none can be chosen.")
             verdict = criteria.highest(name, wanted, np.array(scores))
         elif verdict is None:
             verdict = criteria.BY_NAME[name](

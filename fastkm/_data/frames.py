@@ -132,6 +132,8 @@ def _type_of(column: Series[Any], name: str) -> str:
         )
     if dtype.is_numeric() or kind in ("Boolean", "Object", "Unknown"):
         return COMPACT.get(kind, "d")
+    if column.null_count() == len(column):  # pandas takes None alone for text
+        return "f"
     what = {"String": "text", "Categorical": "categories", "Enum": "categories"}.get(kind, kind)
     raise _not_numbers(column, name, "dates or times" if dtype.is_temporal() else what)
 

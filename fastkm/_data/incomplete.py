@@ -31,6 +31,10 @@ class IncompleteRows(DenseRows):
     def like(self, array: Array, weights: Array | None = None) -> Rows:
         return IncompleteRows(array, weights, self.threads, self.fill)
 
+    def read_only(self) -> Array:
+        """With the gaps filled, so that any row can be a centre."""
+        return self.take(np.arange(self.n))
+
     def require(self, k: int) -> None:
         super().require(k)
         if (unseen := np.isnan(self.fill)).any():

@@ -126,14 +126,15 @@ def _is_masked_type(kind: type) -> bool:
 
 
 def _with_nan(X: Any) -> Any:
-    """Masked entries and None as NaN."""
+    """Masked entries, None and pandas' NA as NaN."""
     if isinstance(X, list | tuple) and any(map(_is_masked_type, set(map(type, X)))):
         X = np.ma.array(X)
     if np.ma.is_masked(X) and X.ndim == 2:
         values = as_matrix(X.filled(0))
         return np.where(np.ma.getmaskarray(X), center_type(values)(np.nan), values)
     if (array := _unmasked(X, "X")).dtype == object:
-        return np.where(np.equal(array, np.array(None)), np.nan, array)
+        is_null = np.frompyfunc(lambda value: type(value).__name__ in ("NoneType", "NAType"), 1, 1)
+        return np.where(is_null(array), np.nan, array)
     return X
 
 

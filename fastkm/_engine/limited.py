@@ -37,10 +37,17 @@ class LimitedAssignment(SummedLabels):
         self._quotas: Array = earlier._quotas.copy() if earlier else limits.least.copy()
         if limits.loads is None:  # those from a sample are not whole
             self._quotas = self._quotas.round()
-        self._take_labels(centers, self._cheapest(centers), afresh=True)
+        self.move(centers, afresh=True)
 
-    def move(self, centers: Array) -> int:
-        return self._take_labels(centers, self._cheapest(centers))
+    def move(self, centers: Array, afresh: bool = False) -> int:
+        self._take_labels(centers, self._cheapest(centers), afresh)
+        # No price need exceed the sum of the rows' squares. One that is left from centres far
+        # away would round the distances off.
+        rows = self.rows
+        if np.ptp(self._prices) * rows.total_weight > 2 * rows.n * self.sums.inertia(centers):
+            self._prices[:], moved = 0, self.moved
+            self.moved = moved + self._take_labels(centers, self._cheapest(centers))
+        return self.moved
 
     def reorder(self, order: Array) -> int:
         self._prices[:-1], self._quotas, self._packed = (
@@ -61,8 +68,8 @@ class LimitedAssignment(SummedLabels):
         if loads is not None:
             given = self.rows, self.centers, self.labels, loads
             labels = evened(*given) if even else within_limits(*given, least, most)
-            if self._take_labels(self.centers, labels):
-                self.centers, self._packed = self.refresh_means(), None
+            self._take_labels(self.centers, labels)
+            self.centers, self._packed = self.refresh_means(), None
 
     def _cheapest(self, centers: Array) -> Array:
         kernels, (least, most, loads, _) = _kernels.active, self.limits

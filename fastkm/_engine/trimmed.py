@@ -30,7 +30,8 @@ class TrimmedAssignment(SummedLabels):
 
     @property
     def trimmed(self) -> Array:
-        return self.kernel_labels.array < 0
+        beyond, weights = self.kernel_labels.array < 0, self.rows.weights
+        return beyond if weights is None else beyond & (weights > 0)
 
     def move(self, centers: Array) -> int:
         self._nearest.move(centers)

@@ -1,5 +1,6 @@
 """Clusters described in the units and names of a table."""
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -207,6 +208,8 @@ def summarize(model: Any, X: Any, sample_weight: Any, feature_names: Any, thread
     weights = as_weights(sample_weight, n)
     weights = np.broadcast_to(1.0, n) if weights is None else weights
     labels, k = labels_of(model, X, n, threads), len(model.cluster_centers_)
+    if hasattr(model, "outliers_"):  # they moved no centre, so they describe none
+        weights = weights * ~model.outliers_
     sizes, totals = np.bincount(labels, minlength=k), np.bincount(labels, weights, k)
     found = statistics.figures(pieces, len(names), labels, weights, totals, is_sparse(X))
     categories = {
@@ -227,4 +230,8 @@ def _checked_names(names: Any, d: int, X: Any) -> list[str]:
             f"feature_names must list the names of X's {d} columns in order, as "
             f"get_feature_names_out() does, but has shape {np.shape(names)}."
         )
-    return [str(name) for name in names]
+    names = [str(name) for name in names]
+    ((commonest, count),) = Counter(names).most_common(1)
+    if count > 1:
+        raise ValueError(f"feature_names has {commonest!r} {count} times: make the names distinct.")
+    return list(names)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import pairwise
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from .._kernels import _cpu
@@ -71,7 +71,9 @@ class _Pool:
         worker = number.get()
         while True:
             pool.wait(worker)
-            self.jobs.get().work(BaseException)
+            with suppress(Empty):  # Ctrl-C may have left a job without its call
+                while True:
+                    self.jobs.get_nowait().work(BaseException)
 
 
 _pool = _Pool()

@@ -82,7 +82,7 @@ def test_a_limit_above_the_rows_is_none(rng):
 @pytest.mark.parametrize(
     ("limits", "weights", "cause"),
     [
-        ({"size_min": 2}, None, "asks for 4 in all, but X has only 3 rows"),
+        ({"size_min": 2}, None, "asks for 4 in all, .* but X has only 3 rows"),
         ({"size_max": 1}, None, "allows 2 in all"),
         ({"size_min": [1, 2], "size_max": [2, 1]}, None, "No size lies between"),
         ({"size_max": [1, 2, 3]}, None, "or 2 of them"),
@@ -112,3 +112,32 @@ def test_scikit_learns_checks_pass(model):
     failed = {each["check_name"] for each in results if each["status"] == "failed"}
     # As for scikit-learn's own KMeans, a weighted row and its repeats give other random draws.
     assert {name for name in failed if "sample_weight_equivalence" not in name} == set()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_prices_from_far_centres_do_not_blur_the_last_assignment(seed):
+    X = np.random.default_rng(seed).normal(size=(240, 2))
+    model = ConstrainedKMeans(6, init=X[:6] * 1e9).fit(X)
+    squares = reference.squared_distances(X, model.cluster_centers_)
+    assert_allclose(model.inertia_, cheapest(squares, 40, 40, np.ones(240)))
+
+
+@pytest.mark.parametrize("seed", [0, 1, 4, 20, 22, 29])
+def test_weighted_duplicates_are_evened(seed):
+    """Tied paths through a tiny share of a row once moved that share for ever."""
+    rng = np.random.default_rng(seed)
+    X, weights = rng.integers(0, 3, (50, 2)).astype(float), rng.integers(1, 4, 50)
+    model = ConstrainedKMeans(6, random_state=0).fit(X, sample_weight=weights)
+    assert np.ptp(np.bincount(model.labels_, weights)) <= 3
+
+
+def test_centres_are_the_means_of_whole_weighted_rows():
+    X = np.array(
+        [97, -168, -11, 132, 50, -90, -80, 5, 140, -43, 99, -100, -37, -38, 72, 18, 138, -2]
+    )
+    weights = np.array([0, 2, 1, 3, 0, 3, 3, 3, 2, 3, 0, 3, 3, 3, 3, 2, 3, 1])
+    limits = {"size_min": [2, 8, 4, 8, 6], "size_max": [6, 16, 10, 15, 12]}
+    model = ConstrainedKMeans(5, **limits, random_state=116)
+    labels = model.fit_predict(X[:, None] / 100, sample_weight=weights)
+    means = np.bincount(labels, weights * X / 100) / np.bincount(labels, weights)
+    assert_allclose(model.cluster_centers_[:, 0], means)

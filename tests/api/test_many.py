@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import reference
 from numpy.testing import assert_allclose, assert_array_equal
@@ -96,3 +97,8 @@ def test_small_tables_ignore_their_neighbours_scale_weights_and_length(build, rn
         assert model.distortion_ == pytest.approx(
             model.inertia_ / (len(X) if w is None else w.sum())
         )
+
+
+def test_grouped_frames_are_refused_with_advice():
+    with pytest.raises(TypeError, match="for _, g in groups"):
+        fit_many(pd.DataFrame({"key": [0, 0], "x": [1, 2]}).groupby("key"), 2)

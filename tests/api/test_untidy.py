@@ -131,6 +131,7 @@ def test_outliers_draw_no_centre(rng, algorithm, n):
     assert reference.squared_distances(CORNERS, model.cluster_centers_).min(axis=1).max() < 0.2
     assert model.outliers_[: n // 25].all()
     assert model.outliers_.sum() == n // 20
+    assert np.abs(model.summary(X).means - model.cluster_centers_).max() < 0.1
 
 
 def test_a_sweep_takes_outliers_and_missing_values_together(rng):
@@ -177,3 +178,44 @@ def test_a_stream_that_forgets_leaves_old_clusters_for_new_ones(rng, decay):
     assert reference.squared_distances(CORNERS + 100, model.cluster_centers_).min(axis=1).max() < 1
     with pytest.raises(ValueError, match="decay must be a number above 0"):
         model.partial_fit(CORNERS, decay=0)
+
+
+@pytest.mark.parametrize("light", [1e-9, 1e-13, 1e-20])
+def test_a_column_that_only_light_rows_keep_has_their_mean(light):
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        X, weights = np.c_[rng.uniform(0, 10, 400), rng.normal(size=400) / 10], rng.random(400) + 1
+        is_left, is_light = X[:, 0] < 5.8, rng.random(400) < 0.1
+        X[is_left, 1] += np.where(is_light, 1, np.nan)[is_left]
+        weights[is_light] *= light
+        model = KMeans(2, init=[[6, 0], [9, 0]], nan_policy="omit", tol=0)
+        model.fit(X, sample_weight=weights)
+        known = (model.labels_ == 0) & ~np.isnan(X[:, 1])
+        assert_allclose(model.cluster_centers_[0, 1], np.average(X[known, 1], 0, weights[known]))
+
+
+def test_a_column_of_none_and_pandas_na_are_missing(rng):
+    frame = pd.DataFrame(groups(rng), columns=list("abc"))
+    model = KMeans(4, nan_policy="omit", random_state=0).fit(frame)
+    row = pd.DataFrame({"a": [10.0], "b": [None], "c": [10.0]})
+    assert_array_equal(model.predict(row), model.predict(row.astype(float)))
+    model = KMeans(4, nan_policy="omit", random_state=0).fit(frame.to_numpy())
+    objects = np.array([[10, pd.NA, 10]], object)
+    assert_array_equal(model.predict(objects), model.predict([[10, np.nan, 10]]))
+
+
+def test_a_callable_init_sees_the_gaps_filled(rng):
+    X = groups(rng)
+    X[0, 1] = np.nan
+    model = KMeans(4, init=lambda X, k, random_state: X[:k], nan_policy="omit").fit(X)
+    assert model.labels_[4:8].tolist() == [0, 1, 2, 3]
+
+
+def test_trim_must_keep_enough_rows(rng):
+    with pytest.raises(ValueError, match="keeps 7 of 10 rows"):
+        KMeans(8, trim=0.3).fit(rng.normal(size=(10, 2)))
+
+
+def test_a_row_without_weight_is_no_outlier(rng):
+    model = KMeans(1, trim=0.05).fit(groups(rng), sample_weight=np.arange(800) % 4 == 0)
+    assert model.outliers_.sum() == 10

@@ -89,3 +89,8 @@ def test_cosine_centres_are_drawn_among_their_rows(rng):
     pyplot.close("all")
     lengths = (np.linalg.norm(each.get_offsets(), axis=1).mean() for each in (rows, centers))
     assert next(lengths) == pytest.approx(next(lengths), rel=0.1)
+
+
+def test_repeated_feature_names_are_refused():
+    with pytest.raises(ValueError, match="'a' 2 times"):
+        KMeans(1).fit(np.eye(2)).summary(np.eye(2), feature_names=["a", "a"])

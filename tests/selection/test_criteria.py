@@ -100,3 +100,8 @@ def test_a_best_score_at_the_end_of_the_range_is_flagged():
 def test_a_callable_must_return_a_number():
     with pytest.raises(TypeError, match="must return a number, but gave a str for K = 1"):
         scored(lambda model, rows: "3")
+
+
+def test_a_criterion_that_is_never_defined_is_refused():
+    with pytest.raises(ValueError, match="NaN for every K"):
+        sweep(np.eye(5), range(1, 4), criterion=lambda model, X: np.nan)

@@ -71,6 +71,8 @@ cdef vector[Record] records
 
 def enrol():
     """The number of a new worker, whose thread must then `wait`. One thread enrols at a time."""
+    if enrolled.load() == MOST_WORKERS:
+        raise RuntimeError("The pool is full.")
     cdef Worker* worker = workers + enrolled.load()
     worker.bell = PyThread_allocate_lock()
     if worker.bell == NULL:
@@ -93,8 +95,7 @@ def call(Py_ssize_t count):
     calls.fetch_add(count)
     for i in range(enrolled.load()):
         if count and workers[i].mailbox.load() == IDLE:
-            wake(workers + i)
-            count -= 1
+            count -= wake(workers + i)  # one that is awake may be meant for an earlier call
 
 
 def wait(Py_ssize_t number):
@@ -147,9 +148,11 @@ cdef inline bint pause(Py_ssize_t* spins) noexcept nogil:
     return spins[0] % SPINS == 0
 
 
-cdef inline void wake(Worker* worker) noexcept nogil:
-    if worker.asleep.load() and worker.asleep.exchange(False):
+cdef inline bint wake(Worker* worker) noexcept nogil:
+    cdef bint was_asleep = worker.asleep.load() and worker.asleep.exchange(False)
+    if was_asleep:
         PyThread_release_lock(worker.bell)
+    return was_asleep
 
 
 cdef void work(Job* job, Py_ssize_t seat) noexcept nogil:

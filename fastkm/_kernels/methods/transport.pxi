@@ -24,6 +24,7 @@ cdef struct Share:  # of a measured row in a cluster that it lists
 
 cdef struct Path:  # how the search reached a node
     double length
+    Py_ssize_t hops
     Py_ssize_t tail
     Py_ssize_t share  # that would move, or -1 on an edge of node K
     bint is_done
@@ -40,6 +41,9 @@ cdef class Transport(Arena):
     cdef const double* most
     cdef double* excess
     cdef double negligible
+    # Of paths that tie but for rounding, one with the fewest edges is taken (Edmonds and Karp).
+    # A detour through a row's tiny share would move that much and leave it there again, for ever.
+    cdef double tie, dearest
     cdef Py_ssize_t* first  # each row's first share, or -1
     cdef double* floor  # of the distance plus price of any centre that a measured row does not list
     cdef vector[Share] shares
@@ -67,6 +71,7 @@ cdef class Transport(Arena):
         self.edges.resize(k)
         self.unknown.resize(k)
         self.negligible = 0 if loads is None else 1e-13 * loads.sum()
+        self.tie, self.dearest = 0 if loads is None else 1e-12, abs(prices).max()
         with nogil:
             for i in range(self.n):
                 v, self.first[i] = pricing.label[i], -1
@@ -75,7 +80,7 @@ cdef class Transport(Arena):
                 if self.load_of(i) > 0:
                     self.unknown[v].push_back(Entry(-pricing.lead[i] - self.price[v], i))
             for v in range(k + 1):
-                self.paths[v] = Path(INFINITY, -1, -1, False)
+                self.paths[v] = Path(INFINITY, 0, -1, -1, False)
             for v in range(k):
                 make_heap(self.unknown[v].begin(), self.unknown[v].end())
                 if self.price[v] == self.price[k]:  # then any quota within the limits will do
@@ -117,7 +122,7 @@ cdef class Transport(Arena):
         cdef Py_ssize_t v, target = -1
         cdef double length = 0
         for v in self.reached:
-            self.paths[v] = Path(INFINITY, -1, -1, False)
+            self.paths[v] = Path(INFINITY, 0, -1, -1, False)
         self.reached.clear()
         self.frontier.clear()
         self.reach(source, 0, -1, -1)
@@ -127,7 +132,9 @@ cdef class Transport(Arena):
             if v < 0:
                 self.measure_next(-1 - v)
                 self.reach_unknown(-1 - v)
-            elif not self.paths[v].is_done:
+                continue
+            v %= self.k + 1
+            if not self.paths[v].is_done:
                 if self.excess[v] < -self.negligible / (self.k + 1):
                     target = v
                     break
@@ -136,18 +143,22 @@ cdef class Transport(Arena):
         for v in self.reached:
             if self.paths[v].is_done and target >= 0:
                 self.price[v] += max(length - self.paths[v].length, 0)
+                self.dearest = max(self.dearest, self.price[v])
         return target
 
     cdef inline int reach(
         self, Py_ssize_t v, double cost, Py_ssize_t tail, Py_ssize_t share
     ) except -1 nogil:
+        cdef Py_ssize_t hops = 0
         if tail >= 0:
-            cost = self.paths[tail].length + max(cost + self.price[v] - self.price[tail], 0)
+            cost += self.price[v] - self.price[tail]
+            cost = self.paths[tail].length + (cost if cost > self.tie * self.dearest else 0)
+            hops = self.paths[tail].hops + 1
         if cost < self.paths[v].length and not self.paths[v].is_done:
             if self.paths[v].length == INFINITY:
                 self.reached.push_back(v)
-            self.paths[v] = Path(cost, tail, share, False)
-            push_entry(&self.frontier, cost, v)
+            self.paths[v] = Path(cost, hops, tail, share, False)
+            push_entry(&self.frontier, cost, v + (self.k + 1 - hops) * (self.k + 1))
         return 0
 
     cdef int leave(self, Py_ssize_t v) except -1 nogil:

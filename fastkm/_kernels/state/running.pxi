@@ -86,13 +86,10 @@ cdef inline bint is_empty(const double* stats) noexcept nogil:
 cdef inline Vector[double] column_weights(
     const SumsView* view, Py_ssize_t k, Py_ssize_t j
 ) noexcept nogil:
-    """The weight of the rows that have a value; zero where only rounding is left of it."""
-    cdef const double* stats = stats_of(view, k)
-    if not view.seen:
-        return broadcast(<double>stats[WEIGHT])
-    cdef Vector[double] seen = load(line_of(view, k) + view.seen + j)
-    cdef double rounding = 1e-12 * (stats[WEIGHT] + stats[LEFT_WEIGHT]) * (stats[LEFT_WEIGHT] > 0)
-    return if_less(broadcast(rounding), seen, seen, broadcast(<double>0))
+    """The weight of the rows that have a value."""
+    if view.seen:
+        return load(line_of(view, k) + view.seen + j)
+    return broadcast(<double>stats_of(view, k)[WEIGHT])
 
 
 cdef inline Vector[double] mean_gap(

@@ -194,7 +194,7 @@ cdef class ClusterSums(Divisible):
     cdef bint review_cluster(self, Py_ssize_t k) except -1 nogil:
         cdef double* line = line_of(&self.view, k)
         cdef double* stats = stats_of(&self.view, k)
-        cdef double count = stats[COUNT], weight = stats[WEIGHT]
+        cdef double count = stats[COUNT], weight = stats[WEIGHT], least = weight
         cdef Vector[double] zero = broadcast(<double>0), squares = zero, offset, weights
         cdef Py_ssize_t j
         if stats[TRAFFIC] == 0:
@@ -205,7 +205,10 @@ cdef class ClusterSums(Divisible):
             stats[COUNT], stats[WEIGHTLESS] = count, count
             return False
         require_finite(stats[SQUARE] + stats[LEFT_SQUARE] < INFINITY)
-        if stats[LEFT_WEIGHT] < WEAR * weight:
+        if self.view.seen and self.rows.data.weights != NULL:  # plain counts are exact
+            for j in range(self.d):
+                least = min(least, line[self.view.seen + j])
+        if stats[LEFT_WEIGHT] < WEAR * least or stats[LEFT_WEIGHT] == 0:
             for j from 0 <= j < self.d by DOUBLE_LANES:
                 weights = column_weights(&self.view, k, j)
                 offset = if_less(zero, weights, load(line + j) / weights, zero)
