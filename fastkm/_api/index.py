@@ -19,6 +19,8 @@ lazy from .._kernels.targets.baseline import Tiles
 
 DENSE_VALUES = 1 << 20  # of sparse rows that are made dense at once
 PROBED_ROWS = 12
+FEW_ROWS = 20  # up to which centres, and not rows, fill the lanes
+MANY_ROWS = 2048  # beyond which a precision and pivots are chosen for the rows at hand
 
 
 @public
@@ -60,7 +62,10 @@ class CenterIndex:
         own = admit(as_rows(own[:1], None, 1, metric), model.cluster_centers_)
         with as_rows(own, None, threads) as rows:
             self._tiles, self._search = _prepared(rows), _kernels.active.search_tiles
-        self._few = 0 if self._named else 60 + 3 * rows.d  # more rows repay packing the centres
+            lowest = cost.lowest_precision(rows.n, own, reused=False, approximate=False)
+            precision = max(lowest, self._tiles.precision)
+            self._packed = _kernels.active.PackedCenters(rows.kernel, own, precision)
+            self._label = _kernels.active.label_batch
 
     @property
     def centers(self) -> Array:
@@ -88,11 +93,15 @@ class CenterIndex:
         >>> CenterIndex([[1, 0], [0, 1]], metric="cosine").predict([[2, 7]]).tolist()
         [1]
         """
-        try:
-            found = self._search(self._tiles, X, 1, self._spherical, False, self._few)
-        except ValueError:  # the general path says where
-            found = None
-        return self._model.predict(X) if found is None else found[1]
+        if not self._named:
+            try:
+                if found := self._search(self._tiles, X, 1, self._spherical, False, FEW_ROWS):
+                    return found[1]
+                if (labels := self._label(self._packed, X, self._spherical, MANY_ROWS)) is not None:
+                    return labels
+            except ValueError:  # the general path says where
+                pass
+        return self._model.predict(X)
 
     def search(self, X: Any, n: int) -> tuple[Array, Array]:
         """Return each row's n nearest centres, nearest first, with ties by index.
@@ -155,7 +164,7 @@ class CenterIndex:
             self, state["centers"], metric=state["metric"], n_threads=state["n_threads"]
         )
         if state["names"] is not None:
-            self._model.feature_names_in_, self._named, self._few = state["names"], True, 0
+            self._model.feature_names_in_, self._named = state["names"], True
 
 
 def _prepared(centers: Rows) -> Tiles:

@@ -65,7 +65,7 @@ cpdef label(PackedCenters packed, labels, Pivots pivots=None):
     cdef double cycles = row_cycles(&packed.s, packed.s.centers.n)
     job.rows, job.s, job.pivots, job.out = packed.rows, &packed.s, pivots, <int32_t*>address(labels)
     if pivots is None:
-        job.over_rows(0, cycles)
+        job.over_rows(0, cycles, TILE)
     else:
         job.over_rows(0, pivots.cycles, pivots.segment // 2, cycles)
 

@@ -1,7 +1,7 @@
 # Calls that serve a few rows at once, from prepared centres or from centres as they lie.
 #
-# Uses: core/memory, core/range, core/matrix, core/formula, core/cost, core/rows, scan/packing,
-# Uses: scan/packed, scan/labelling, serve/table, serve/search
+# Uses: core/memory, core/range, core/matrix, core/formula, core/scaling, core/cost, core/rows,
+# Uses: scan/packing, scan/packed, scan/tile, scan/labelling, serve/table, serve/search
 
 cdef enum:
     CHUNK_ROWS = 480  # packed at once, which bounds the memory
@@ -64,6 +64,27 @@ def search_tiles(Tiles tiles, array, Py_ssize_t n, bint spherical, bint measured
     return distances, indices, calls
 
 
+def label_batch(PackedCenters packed, array, bint spherical, Py_ssize_t most):
+    """Labels by centres that were packed against themselves, or None as from `search_tiles`."""
+    cdef Rows rows = Rows.__new__(Rows)
+    cdef Scoring s = packed.s
+    cdef Py_ssize_t i
+    rows.data, rows.hire, s.data = packed.rows.data, packed.rows.hire, &rows.data
+    cdef Matrix* x = &rows.data.x
+    if not view_plain(array, x, s.centers.d) or x.n > most or flushes_denormals():
+        return None
+    if spherical:
+        factors, zeros = <double*>rows.take(8 * x.n), <double*>rows.zeros(8 * padded(x))
+        for i in range(x.n):
+            factors[i] = inverse_norm(x, i, zeros)
+        x.factors = factors
+    labels = empty(x.n, cnp.NPY_INT32)
+    cdef Labelling job = Labelling.__new__(Labelling)
+    job.rows, job.s, job.out = rows, &s, <int32_t*>address(labels)
+    job.over_rows(0, row_cycles(&s, s.centers.n) + exact_cycles(x), TILE)
+    return labels
+
+
 cdef bint label_as_they_lie(Matrix x, Matrix c, bint spherical, hire, int32_t* out) except -1:
     """Return False where a general pass would be quicker."""
     cdef Py_ssize_t i, k
@@ -77,7 +98,7 @@ cdef bint label_as_they_lie(Matrix x, Matrix c, bint spherical, hire, int32_t* o
                 if square < best:
                     best, out[i] = square, k
         return True
-    if x.n > DIRECT_ROWS and (x.n > FEW_ROWS or (2 * x.n > c.n and not spherical)):
+    if x.n > DIRECT_ROWS and (x.n > FEW_ROWS or (8 * x.n > c.n and not spherical)):
         return False
     cdef Search job = Search.__new__(Search)
     job.rows, job.block, job.spherical = Rows.__new__(Rows), x.n, spherical
@@ -114,7 +135,7 @@ def label_small(array, centers, bint spherical, hire):
         if label_as_they_lie(x, c, spherical, hire, <int32_t*>address(labels)):
             return labels
         if is_small:
-            label(PackedCenters(Rows(array), centers, SINGLE), labels)
+            label(PackedCenters(Rows(array, None, None, hire), centers, SINGLE), labels)
             return labels
     except (NotFinite, NotNormalised):  # the general path says where, or scales them
         return None

@@ -10,6 +10,7 @@
 
 cdef enum:
     BATCH = 4  # centres measured at once
+    CACHED_BYTES = 1 << 22  # of centres, up to which prefetching only costs time
     TILE_BYTES = TILE_VECTORS * VECTOR_BYTES  # of one column, or of one figure for each centre
 
 cdef struct Table:
@@ -136,9 +137,14 @@ cdef void fill_directly(
             j = min(table.first + k + a, last)
             batch[a] = c.data + j * c.stride
             tails[a] = leading(load(<floating*>locate(&c, j, whole, spare)), c.d - whole)
-        prefetch_bytes(batch[0] + 2 * BATCH * c.stride, BATCH * c.d * c.itemsize)
-        for i in range(table.n_rows):
-            measure_batch(rows + i * size, batch, tails, whole, table.squares + i * table.width + k)
+        if c.n * c.stride > CACHED_BYTES:
+            prefetch_bytes(batch[0] + 2 * BATCH * c.stride, BATCH * c.d * c.itemsize)
+        for i from 0 <= i < table.n_rows by 2:
+            out = table.squares + i * table.width + k
+            if i + 1 < table.n_rows:
+                measure_batch(rows + i * size, size, batch, tails, whole, out, table.width, 2)
+            else:
+                measure_batch(rows + i * size, size, batch, tails, whole, out, table.width, 1)
     for i in range(table.n_rows):
         out = table.squares + i * table.width
         for k from 0 <= k < table.count by FLOAT_LANES:
@@ -155,19 +161,26 @@ cdef inline float length_of(const float* values, Py_ssize_t size) noexcept nogil
 
 
 cdef inline void measure_batch(
-    floating* row, const char** batch, Vector[floating]* tails, Py_ssize_t whole, float* out
+    floating* rows, Py_ssize_t size, const char** batch, Vector[floating]* tails, Py_ssize_t whole,
+    float* out, Py_ssize_t width, Py_ssize_t count,
 ) noexcept nogil:
-    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), a, j = 0
-    cdef Vector[floating] sums[BATCH]
-    cdef Vector[floating] others[BATCH]
-    cdef Vector[floating] gap
+    """One or two rows against a batch of centres, each of which is read once."""
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), a, i, j = 0
+    cdef Vector[floating] sums[2][BATCH]
+    cdef Vector[floating] gap, center
     for a in range(<Py_ssize_t>BATCH):
-        gap = load(row + whole) - tails[a]
-        sums[a], others[a] = gap * gap, broadcast(<floating>0)
+        for i in range(2):
+            gap = load(rows + i * size + whole) - tails[a] if i < count else broadcast(<floating>0)
+            sums[i][a] = gap * gap
     while j < whole:
-        for a in range(<Py_ssize_t>BATCH):  # the two take turns, so that neither waits
-            gap = load(row + j) - load(<floating*>batch[a] + j)
-            sums[a], others[a] = multiply_add(gap, gap, others[a]), sums[a]
+        for a in range(<Py_ssize_t>BATCH):
+            center = load(<floating*>batch[a] + j)
+            for i in range(count):
+                gap = load(rows + i * size + j) - center
+                sums[i][a] = multiply_add(gap, gap, sums[i][a])
+            if count == 1:  # its two sums take turns, so that neither waits
+                sums[0][a], sums[1][a] = sums[1][a], sums[0][a]
         j += lanes
     for a in range(<Py_ssize_t>BATCH):
-        out[a] = <float>total(sums[a] + others[a])
+        for i in range(count):
+            out[i * width + a] = <float>total(sums[i][a] if count == 2 else sums[0][a] + sums[1][a])
