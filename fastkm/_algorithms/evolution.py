@@ -12,7 +12,7 @@ from .._data import Rows
 from .._runtime import cost
 from .._runtime.random import RandomGenerator
 from .._runtime.types import Array
-from .presets import Preset
+from .presets import MANY_OPTIMA, Preset
 from .sampling import coreset
 lazy from .._kernels.targets.baseline import Population
 
@@ -21,7 +21,7 @@ MOST_CLUSTERS = 32  # above this, breathing mends more at once than swaps do
 TRIAL_ROWS = (1280, 96, 40_000)
 FEWEST_ROUNDS = 4  # that the budget allows
 ELITE = 3  # distinct trials that go on, and that the others swap from
-PASSES, RELAXATION = 5, 1.5  # in a round
+PASSES, RELAXATION = 7, 1.8  # in a round
 GAIN = 5e-4  # share of the inertia: trials closer than this are alike, and a round has failed
 RESTART = -1
 
@@ -30,10 +30,11 @@ class Evolution:
     """The trials of one table, and how much doubt is left that the best is among them."""
 
     def __init__(self, rows: Rows, k: int, preset: Preset, rng: RandomGenerator) -> None:
-        self.rows, self.preset, self.rng = rows, preset, rng
+        self.rows, self.rng = rows, rng
+        self.patience = preset.rounds * min(k / MANY_OPTIMA, 1)
         self.population = _kernels.active.Population(rows.kernel, k, preset.population)
         self.elite: list[int] = []  # stays empty where float32 cannot tell the trials apart
-        self.best, self.doubt = math.inf, preset.rounds
+        self.best, self.doubt = math.inf, self.patience
         cycles = preset.population * rows.n * (PASSES + 4) * cost.trial(k, rows.d) + 3 * cost.PYTHON
         self.rounds = max(min(preset.rounds, FEWEST_ROUNDS), int(preset.evolving / cycles), 1)
         self.population.plan([RESTART] * preset.population, rng.seed(), PASSES, RELAXATION)
@@ -48,13 +49,13 @@ class Evolution:
         if not (self.elite and self.rounds):
             return False
         # A round without a gain lessens the doubt, as does each trial that finds the best again.
-        self.doubt = self.preset.rounds if gained else self.doubt - 1
+        self.doubt = self.patience if gained else self.doubt - 1
         self.doubt -= sum(inertia <= found * (1 + GAIN) for inertia in inertias) - 1
         # Half of the swaps are from the best, and the rest from each of the elite in turn.
         parents = [elite[i // 2 % len(elite) * (i % 2)] for i in range(len(inertias))]
         for i in elite:
             parents[i] = i
-        self.population.plan(parents, self.rng.seed(), PASSES, RELAXATION)
+        self.population.plan(parents, self.rng.seed(), PASSES, RELAXATION, found)
         return self.doubt > 0
 
     def centers(self) -> Array | None:

@@ -20,7 +20,7 @@ class Preset(NamedTuple):
     patience: int  # failures that end the search
     stop: StoppingRule  # between its moves
     population: int  # of trials side by side, where there are few clusters
-    rounds: int  # of those, that may fail
+    rounds: int  # of those that may fail; fewer with fewer than MANY_OPTIMA clusters
     evolving: float  # cycles that the rounds may take
     variant_work: float  # rows x centres x columns, over the tries of a trimmed or limited fit
     trials: int | None = None  # for each seed
@@ -61,8 +61,8 @@ PRESETS = {
         cycles=2.4e6,
         patience=6,
         stop=StoppingRule(max_iter=5, tol=1e-4, relaxation=1.6),
-        population=12,
-        rounds=6,
+        population=10,
+        rounds=12,
         evolving=1.6e7,
         variant_work=1.7e8,
         depth=1 / 3,

@@ -25,6 +25,7 @@ cdef class Population(Divisible):
     cdef uint64_t seed
     cdef Py_ssize_t passes
     cdef float relaxation
+    cdef double bar
 
     def __init__(self, Rows rows, Py_ssize_t k, Py_ssize_t count):
         cdef Lanes* x = &self.x
@@ -52,8 +53,8 @@ cdef class Population(Divisible):
             self.trials[i].weights = <double*>(self.trials[i].squares + x.size)
             memory += round_up(self.floats, PADDING)
 
-    def plan(self, parents, uint64_t seed, Py_ssize_t passes, float relaxation):
-        """Say what `advance` will do: give every trial so many passes.
+    def plan(self, parents, uint64_t seed, Py_ssize_t passes, float relaxation, double bar=INFINITY):
+        """Say what `advance` will do: give so many passes to trials that may reach the `bar`.
 
         A trial first becomes a swap away from its parent, unless it is its own, or that is -1 and
         it starts afresh. A parent must be its own.
@@ -62,6 +63,7 @@ cdef class Population(Divisible):
         for i in range(self.count):
             self.parents[i] = parents[i]
         self.seed, self.passes, self.relaxation = seed, passes, relaxation
+        self.bar = bar * self.scale * self.scale / self.usual_weight
 
     @property
     def inertias(self):
@@ -115,7 +117,7 @@ cdef class Population(Divisible):
             self.lay_out(start, stop)
         for i in range(start, stop if step >= PROPOSE else 0):
             if step == IMPROVE:
-                improve(&self.x, self.trials + i, self.passes, self.relaxation)
+                improve(&self.x, self.trials + i, self.passes, self.relaxation, self.bar)
             elif self.parents[i] == RESTART:
                 self.restart(self.trials + i, random_bits(self.seed, i))
             elif self.parents[i] != i:

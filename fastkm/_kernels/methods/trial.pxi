@@ -165,8 +165,11 @@ cdef inline void move_center(const Lanes* x, Trial* trial, Py_ssize_t k, float s
         )
 
 
-cdef void improve(const Lanes* x, Trial* trial, Py_ssize_t passes, float relaxation) noexcept nogil:
-    """Take so many passes, unless the trial comes to where no row gains by moving."""
+cdef void improve(
+    const Lanes* x, Trial* trial, Py_ssize_t passes, float relaxation, double bar
+) noexcept nogil:
+    """Take so many passes, unless no row gains by moving, or the `bar` is out of reach."""
+    cdef double before
     cdef Py_ssize_t k, moved = 1
     cdef bint overshoots
     if trial.inertia == INFINITY:
@@ -176,7 +179,9 @@ cdef void improve(const Lanes* x, Trial* trial, Py_ssize_t passes, float relaxat
         overshoots = passes > 0 and moved > x.k
         for k in range(x.k):
             move_center(x, trial, k, relaxation if overshoots else 1)
-        moved = trial_pass(x[0], trial, False)
+        before, moved = trial.inertia, trial_pass(x[0], trial, False)
+        if trial.inertia - passes * abs(before - trial.inertia) > bar:  # gains seldom grow
+            return
         if not (moved or overshoots):
             moved = trial_pass(x[0], trial, True)
             trial.is_optimal = not moved
