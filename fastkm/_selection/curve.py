@@ -1,6 +1,5 @@
 """A clustering for each K, each made from its neighbours'."""
 
-import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -21,7 +20,8 @@ from .._runtime.types import Array
 
 # After each step along the curve. It can be short, because the next steps go on settling.
 ROUGH = StoppingRule(max_iter=5, tol=1e-4, relaxation=1.5)
-WORTH_A_PASS = 2e-3  # share of the inertia that it must gain; less gives a lower curve, later
+NEAR_ENOUGH = 3e-4  # share of the inertia left to gain; less gives a lower curve, later
+RELAXATION = 1.8
 
 
 class Point(NamedTuple):
@@ -118,12 +118,29 @@ def _extend(rows: Source, centers: Array, k: int, trim: float, rng: RandomGenera
 
 
 def _settle(assignment: Assignment, stop: StoppingRule, converge: bool) -> Solution:
-    """Iterate until the rule is met or, unless it has to be, until little is gained."""
-    outcome, before, assignment.history = Outcome(0, converged=False), math.inf, []
-    while not outcome.converged and assignment.inertia < before * (1 - WORTH_A_PASS):
-        before, left = assignment.inertia, stop.max_iter - outcome.n_iter
-        more = lloyd(assignment, stop._replace(max_iter=left if converge else min(left, 1)))
-        outcome = Outcome(outcome.n_iter + more.n_iter, more.converged)
+    """Iterate until the rule is met or, unless it has to be, until little is left to gain."""
+    assignment.history = []
+    n_iter = 0 if converge else _approach(assignment, stop)
+    left = stop.max_iter - n_iter
+    more = lloyd(assignment, stop._replace(max_iter=left if converge else min(left, 1)))
+    outcome = Outcome(n_iter + more.n_iter, more.converged)
     if not converge:
         stop = stop._replace(max_iter=min(stop.max_iter, outcome.n_iter + 1))
     return finish(assignment, outcome, stop, renumber=True)
+
+
+def _approach(assignment: Assignment, stop: StoppingRule) -> int:
+    """Over-relax while the gains, as a geometric series, add up to much. Return the iterations."""
+    n_iter, inertia, last = 0, assignment.inertia, 0.0
+    while n_iter + 2 < stop.max_iter:
+        outcome = lloyd(assignment, stop._replace(max_iter=2, relaxation=RELAXATION))
+        n_iter, gain, inertia = (
+            n_iter + outcome.n_iter,
+            inertia - assignment.inertia,
+            assignment.inertia,
+        )
+        # What is left is gain² / (last - gain), where gains shrink by at least a fiftieth.
+        if outcome.converged or gain**2 <= NEAR_ENOUGH * inertia * max(last - gain, gain / 50):
+            break
+        last = gain
+    return n_iter

@@ -54,7 +54,7 @@ cdef class Population(Divisible):
             memory += round_up(self.floats, PADDING)
 
     def plan(self, parents, uint64_t seed, Py_ssize_t passes, float relaxation, double bar=INFINITY):
-        """Say what `advance` will do: give so many passes to trials that may reach the `bar`.
+        """Say what `advance` will do: so many passes to trials that may reach the `bar`.
 
         A trial first becomes a swap away from its parent, unless it is its own, or that is -1 and
         it starts afresh. A parent must be its own.
