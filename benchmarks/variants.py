@@ -7,6 +7,7 @@ the mean over seeds. The tables ship with scikit-learn.
 import argparse
 import tracemalloc
 from collections.abc import Callable
+from itertools import product
 from statistics import median
 
 import numpy as np
@@ -20,6 +21,11 @@ from .markdown import heading, line, milliseconds
 from .timing import print_setting
 from .worker import timed
 
+LIMITED = {
+    "simulated groups": lambda n: data.groups(n, 128, 1000),
+    "photograph patches": lambda n: data.patches(n, 8, 16, channels=1),
+}
+
 
 def seconds(make: Callable[..., KMeans], X: np.ndarray, k: int, seeds: int, **params) -> float:
     return median(timed(make(k, random_state=seed, **params).fit, X)[0] for seed in range(seeds))
@@ -30,16 +36,16 @@ def punctured(X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def report_limits(rows: int) -> None:
-    heading("Patches of 128 columns, K=100", "Plain, ms", "Equal sizes", "Ratio", "Bytes a row")
-    for n in rows // 10, rows:
-        X = data.patches(n, 8, 16, channels=1)
+    heading("128 columns, K=100", "Rows", "Plain, ms", "Equal sizes", "Ratio", "Bytes a row")
+    for (name, load), n in product(LIMITED.items(), (rows // 10, rows)):
+        X = load(n)
         plain = seconds(KMeans, X, 100, 1)
         tracemalloc.start()
         limited = seconds(ConstrainedKMeans, X, 100, 1)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         times = map(milliseconds, (plain, limited))
-        line(f"{len(X):,}", *times, f"{limited / plain:.1f}x", f"{peak / len(X):.0f}")
+        line(name, f"{len(X):,}", *times, f"{limited / plain:.1f}x", f"{peak / len(X):.0f}")
 
 
 def report_costs() -> None:

@@ -4,30 +4,48 @@ from itertools import batched
 
 import numpy as np
 
-from .._data import Rows
+from .._data import Rows, Source
 from .._engine.limited import LimitedAssignment, Limits
 from .._engine.lloyd import StoppingRule, lloyd
 from .._engine.local import LocalAssignment
 from .._runtime import parallel
 from .._runtime.random import RandomGenerator
 from .._runtime.types import Array
+from .sampling import sample
 from .seeding import kmeans_plusplus
 
-STOP = StoppingRule(max_iter=14, tol=1e-4, relaxation=1.7)
+STOP = StoppingRule(max_iter=12, tol=1e-4, relaxation=1.7)
 SIDE_BY_SIDE = 4  # tries; more use more threads, and build less on each other
+FAR_OFF = 1 / 4  # share of the rows beyond the limits, from which centres first settle on fewer
+FEW_ROWS = 24  # for each cluster, then
 RESTARTS = 1 / 3  # of the tries; the rest move one centre of the best so far
 
 
 def balance(
     rows: Rows, centers: Array, limits: Limits, tries: int, rng: RandomGenerator
 ) -> LimitedAssignment:
-    best = _settled(rows, matched(rows, centers, limits), limits)
+    centers = matched(rows, centers, limits)
+    sizes = LocalAssignment(rows, centers, reused=False).sums.weights
+    sizes *= (rows.n if limits.loads is None else limits.loads.sum()) / rows.total_weight
+    if (sizes - limits.most).clip(0).sum() > FAR_OFF * sizes.sum():  # each row to move is a search
+        few = sample(rows, FEW_ROWS * len(centers), rng)
+        centers = (
+            centers if few is rows else _settled(few, centers, on_sample(limits, few, rows)).centers
+        )
+    best = _settled(rows, centers, limits)
     alone = rows.on_one_thread()
     for attempts in batched(range(1, tries), SIDE_BY_SIDE, strict=False):
         starts = [_proposal(best, attempt < RESTARTS * tries, rng) for attempt in attempts]
         found = parallel.run(_settled, [(alone, start, limits) for start in starts], rows.threads)
         best = min(best, *found, key=lambda each: each.inertia)
     return best
+
+
+def on_sample(limits: Limits, part: Rows, rows: Source) -> Limits:
+    """The same limits, where the weights of a sample stand for the loads of all rows."""
+    total = rows.n if limits.loads is None else limits.loads.sum()
+    assert part.weights is not None
+    return limits._replace(loads=part.weights * (total / part.total_weight))
 
 
 def _proposal(best: LimitedAssignment, afresh: bool, rng: RandomGenerator) -> Array:
@@ -50,5 +68,6 @@ def matched(rows: Rows, centers: Array, limits: Limits) -> Array:
 
 def _settled(rows: Rows, centers: Array, limits: Limits) -> LimitedAssignment:
     assignment = LimitedAssignment(rows, centers, limits)
+    lloyd(assignment, STOP._replace(max_iter=2, relaxation=1))  # these moves are long
     lloyd(assignment, STOP)
     return assignment

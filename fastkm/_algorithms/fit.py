@@ -20,7 +20,7 @@ from .._runtime.progress import Progress
 from .._runtime.random import RandomGenerator, generator
 from .._runtime.types import Array
 from . import breathing, plan, steps
-from .balancing import balance, matched
+from .balancing import balance, matched, on_sample
 from .deduplicate import deduplicated
 from .evolution import evolve
 from .hartigan import hartigan_moves
@@ -193,11 +193,9 @@ class Start:
     def balance(self, step: steps.Balance) -> None:
         part, limits = self.part, self.settings.limits
         assert limits is not None
-        if part is not self.rows:  # its weights stand for the rows' loads
-            total = self.rows.n if limits.loads is None else limits.loads.sum()
-            limits = limits._replace(loads=part.weights * (total / part.total_weight))
         self.progress.phase("balancing")
-        self.balanced = balance(part, self.centers, limits, step.tries, self.rng)
+        own = limits if part is self.rows else on_sample(limits, part, self.rows)
+        self.balanced = balance(part, self.centers, own, step.tries, self.rng)
         self.centers = self.balanced.centers
 
     def train(self, step: steps.Train) -> None:

@@ -11,6 +11,8 @@ from .packing import probe
 from .rounding import evened, within_limits
 from .summed import SummedLabels
 
+FAR_MOVE = 0.01  # share of the inertia that it gains, from which old prices are worse than none
+
 
 class Limits(NamedTuple):
     least: Array
@@ -40,6 +42,8 @@ class LimitedAssignment(SummedLabels):
         self.move(centers, afresh=True)
 
     def move(self, centers: Array, afresh: bool = False) -> int:
+        if not afresh and self.sums.gain > FAR_MOVE * self.sums.error:
+            self._prices[:] = 0
         self._take_labels(centers, self._cheapest(centers), afresh)
         # No price need exceed the sum of the rows' squares. One that is left from centres far
         # away would round the distances off.

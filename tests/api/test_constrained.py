@@ -141,3 +141,12 @@ def test_centres_are_the_means_of_whole_weighted_rows():
     labels = model.fit_predict(X[:, None] / 100, sample_weight=weights)
     means = np.bincount(labels, weights * X / 100) / np.bincount(labels, weights)
     assert_allclose(model.cluster_centers_[:, 0], means)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_dense_clusters_beside_sparse_ones_get_the_cheapest_assignment(build, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(720, 3)) * 10 ** rng.uniform(-2, 2, (720, 1))
+    model = ConstrainedKMeans(12, max_iter=2 + 50 * (seed % 2), random_state=0).fit(X)
+    squares = reference.squared_distances(X, model.cluster_centers_)
+    assert_allclose(model.inertia_, cheapest(squares, 60, 60, np.ones(720)), rtol=1e-9)

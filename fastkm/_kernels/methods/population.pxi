@@ -53,8 +53,8 @@ cdef class Population(Divisible):
             self.trials[i].weights = <double*>(self.trials[i].squares + x.size)
             memory += round_up(self.floats, PADDING)
 
-    def plan(self, parents, uint64_t seed, Py_ssize_t passes, float relaxation, double bar=INFINITY):
-        """Say what `advance` will do: so many passes to trials that may reach the `bar`.
+    def plan(self, parents, uint64_t seed, Py_ssize_t passes, float relaxation, bar=INFINITY):
+        """Say what `advance` will do: so many passes for trials that may reach `bar`.
 
         A trial first becomes a swap away from its parent, unless it is its own, or that is -1 and
         it starts afresh. A parent must be its own.

@@ -7,6 +7,7 @@
 #
 # Only rows near a border matter. The others stand for an unknown edge, whose cost is bounded below
 # by their lead, since prices only rise. A row is measured when that edge would be the next taken.
+# Where dense clusters rise together, their leads prove little, but their gaps to the rest do.
 #
 # Uses: core/memory, core/range, scan/packing, scan/sparse, methods/pricing
 
@@ -36,6 +37,7 @@ cdef class Transport(Arena):
     cdef Py_ssize_t n, k
     cdef const double* loads
     cdef double* price
+    cdef const double* first_price
     cdef double* quota
     cdef const double* least
     cdef const double* most
@@ -49,7 +51,7 @@ cdef class Transport(Arena):
     cdef vector[Share] shares
     cdef vector[vector[Py_ssize_t]] heads  # [tail][edge]
     cdef vector[vector[vector[Entry]]] edges  # [tail][edge]: a heap of shares
-    cdef vector[vector[Entry]] unknown  # [tail]: a heap of rows
+    cdef vector[vector[Entry]] unknown  # heaps of rows: [tail] unmeasured, [K + tail] measured
     cdef vector[Entry] frontier, rivals
     cdef vector[Py_ssize_t] reached
     cdef Path* paths
@@ -69,7 +71,8 @@ cdef class Transport(Arena):
         self.floor = pricing.lead
         self.heads.resize(k)
         self.edges.resize(k)
-        self.unknown.resize(k)
+        self.unknown.resize(2 * k)
+        self.first_price = <double*>memcpy(self.take(k * 8), self.price, k * 8)
         self.negligible = 0 if loads is None else 1e-13 * loads.sum()
         self.tie, self.dearest = 0 if loads is None else 1e-12, abs(prices).max()
         with nogil:
@@ -130,8 +133,7 @@ cdef class Transport(Arena):
             length, v = -self.frontier[0].first, self.frontier[0].second
             pop(&self.frontier)
             if v < 0:
-                self.measure_next(-1 - v)
-                self.reach_unknown(-1 - v)
+                self.look_into(-1 - v, length)
                 continue
             v %= self.k + 1
             if not self.paths[v].is_done:
@@ -177,20 +179,45 @@ cdef class Transport(Arena):
                 pop(heap)
             if not heap.empty():
                 self.reach(self.heads[v][e], -heap.front().first, v, heap.front().second)
-        return self.reach_unknown(v)
+        self.reach_unknown(v)
+        return self.reach_unknown(self.k + v)
 
-    cdef int reach_unknown(self, Py_ssize_t v) except -1 nogil:
-        if not self.unknown[v].empty():
-            cost = max(-self.unknown[v][0].first - self.price[v], 0)
-            push_entry(&self.frontier, self.paths[v].length + cost, -1 - v)
+    cdef int reach_unknown(self, Py_ssize_t heap) except -1 nogil:
+        if not self.unknown[heap].empty():
+            push_entry(&self.frontier, self.length_by_lead(heap), -1 - heap)
         return 0
 
-    cdef int measure_next(self, Py_ssize_t v) except -1 nogil:
-        """List more rivals for the row of cluster v with the least lead."""
-        cdef Py_ssize_t i = self.unknown[v][0].second, s, b, count, own
-        cdef double bound = -self.unknown[v][0].first, square
+    cdef inline double length_by_lead(self, Py_ssize_t heap) noexcept nogil:
+        cdef Py_ssize_t v = heap % self.k
+        return self.paths[v].length + max(-self.unknown[heap][0].first - self.price[v], 0)
+
+    cdef double length_by_gaps(self, Py_ssize_t v) noexcept nogil:
+        """Of a path through an unmeasured row of v to a cluster that the search has yet to take."""
+        cdef double lead = -self.unknown[v][0].first, least = INFINITY, gap
+        cdef Py_ssize_t b
+        for b in range(self.k):
+            if not self.paths[b].is_done:
+                gap = self.pricing.gaps[v * self.k + b].load() + self.first_price[v]
+                least = min(least, max(lead, gap) + (self.price[b] - self.first_price[b]))
+        return self.paths[v].length + max(least - self.price[v], 0)
+
+    cdef int look_into(self, Py_ssize_t heap, double length) except -1 nogil:
+        """The search has come to an unknown edge: put it off if it can be, or measure a row."""
+        if self.unknown[heap].empty() or self.length_by_lead(heap) > length:
+            return 0  # a later entry stands for it
+        if heap < self.k and self.pricing.gaps != NULL:
+            least = self.length_by_gaps(heap)
+            if least > length:
+                return push_entry(&self.frontier, least, -1 - heap) if least < INFINITY else 0
+        self.measure_next(heap)
+        return self.reach_unknown(heap)
+
+    cdef int measure_next(self, Py_ssize_t heap) except -1 nogil:
+        """List more rivals for the row with the least lead."""
+        cdef Py_ssize_t i = self.unknown[heap][0].second, v = heap % self.k, s, b, count, own
+        cdef double bound = -self.unknown[heap][0].first, square
         cdef const Scoring* scoring = &self.pricing.plain.s
-        pop(&self.unknown[v])
+        pop(&self.unknown[heap])
         if self.first[i] < 0:
             self.add_share(i, v, distance(scoring, i, v), self.load_of(i))
         else:
@@ -245,7 +272,9 @@ cdef class Transport(Arena):
             if searching and self.paths[a].is_done:
                 self.reach(b, cost, a, s)
         if self.floor[own.row] < INFINITY:
-            push_entry(&self.unknown[a], self.floor[own.row] - own.square, own.row)
+            push_entry(&self.unknown[self.k + a], self.floor[own.row] - own.square, own.row)
+            if searching and self.paths[a].is_done:
+                self.reach_unknown(self.k + a)
         return 0
 
     cdef int move_along(self, Py_ssize_t source, Py_ssize_t target) except -1 nogil:
