@@ -22,7 +22,7 @@ from .timing import print_setting
 from .worker import timed
 
 LIMITED = {
-    "simulated groups": lambda n: data.groups(n, 128, 1000),
+    "simulated groups": lambda n: data.simulated("clustered", n, 128, 1000, "float32"),
     "photograph patches": lambda n: data.patches(n, 8, 16, channels=1),
 }
 
