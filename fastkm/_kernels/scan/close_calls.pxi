@@ -172,9 +172,12 @@ cdef uint64_t measure_survivors(Tile* t, uint64_t close, Py_ssize_t* count) noex
     cdef Py_ssize_t p, r, k
     cdef uint64_t todo = close
     memcpy(first, t.labels, sizeof(first))
+    p = 0
     while todo and t.s.codes != NULL:
-        prefetch_row(x, t.rows[lowest_bit(todo)])
-        todo &= todo - 1
+        if not t.values.share:
+            prefetch_row(x, t.rows[lowest_bit(todo)])
+        todo, p = todo & (todo - 1), p + 1
+    t.mostly_close = 2 * p > t.count
     todo = close
     while todo:
         r = lowest_bit(todo)

@@ -122,8 +122,18 @@ cdef inline void prepare_fetch(Tile* t) noexcept nogil:
     if f.rows == NULL:  # one run of bytes
         f.next = f.data + (t.rows[0] + t.size) * f.stride
         f.end, f.count = f.next + (f.count * f.stride if f.stride <= 2 * f.size else 0), 0
-    r = (f.end - f.next + f.count * (f.size + 2 * LINE)) // LINE
-    f.share = 1 + <int32_t>(<float>r / ((t.n_listed // GROUP + 1) * ((columns - 1) // STRETCH + 1)))
+    cdef Py_ssize_t steps = (t.n_listed // GROUP + 1) * ((columns - 1) // STRETCH + 1)
+    spread(f, steps)
+    if s.precision == BYTES:
+        f, r = &t.values, s.centers.d * s.data.x.itemsize
+        f[0] = Fetch(&t.rows[0], t.count, s.data.x.data, s.data.x.stride, r, NULL, NULL, 0)
+        if t.mostly_close:
+            spread(f, steps)
+        t.mostly_close = False
+
+
+cdef inline void spread(Fetch* f, Py_ssize_t steps) noexcept nogil:
+    f.share = 1 + <int32_t>(<float>((f.end - f.next + f.count * (f.size + 2 * LINE)) // LINE) / steps)
 
 
 cdef inline void fetch_some(Fetch* f) noexcept nogil:

@@ -92,6 +92,7 @@ cdef inline void score_bytes(
             sums[v][a] = broadcast(<int32_t>(0 if NARROW_SUMS else offsets[a][0]))
     for first from 0 <= first < words by STRETCH:
         fetch_some(&t.fetch)
+        fetch_some(&t.values)
         for a in range(count):
             for v in range(<Py_ssize_t>TILE_VECTORS):
                 running[v][a] = sums[v][a]

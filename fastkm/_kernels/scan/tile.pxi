@@ -8,7 +8,7 @@ cdef enum:
     STRETCH = CODE_BLOCK // 4  # columns, or words of codes, between steps of prefetching
     FEW_COLUMNS = 4  # transposing only these takes a third of the shuffles
 
-cdef struct Fetch:  # a walk over the next tile's cache lines
+cdef struct Fetch:  # a walk over a tile's cache lines
     const Py_ssize_t* rows  # NULL where they follow this tile's
     Py_ssize_t count
     const char* data
@@ -37,6 +37,8 @@ cdef struct Tile:
     Py_ssize_t pairs_scored
     double exact_calls
     Fetch fetch
+    Fetch values  # of this tile's coded rows, if the last tile had to read most of its own
+    bint mostly_close
     # One value a row, in the estimate's precision.
     double square[TILE]
     double best[TILE]
@@ -57,6 +59,7 @@ cdef Tile* new_tile(Scratch* scratch, const Scoring* s) except NULL nogil:
     cdef Py_ssize_t d = round_up(s.depth, PADDING), line = TILE_VECTORS * VECTOR_BYTES
     t.s, t.listed, t.n_listed = s, s.everyone, s.centers.n
     t.rows_scored = t.pairs_scored = t.fetch.count = 0
+    t.mostly_close = False
     t.exact_calls = 0
     t.fetch.rows = NULL
     t.gaps = NULL
