@@ -133,7 +133,8 @@ cdef inline void prepare_fetch(Tile* t) noexcept nogil:
 
 
 cdef inline void spread(Fetch* f, Py_ssize_t steps) noexcept nogil:
-    f.share = 1 + <int32_t>(<float>((f.end - f.next + f.count * (f.size + 2 * LINE)) // LINE) / steps)
+    cdef Py_ssize_t lines = (f.end - f.next + f.count * (f.size + 2 * LINE)) // LINE
+    f.share = 1 + <int32_t>(<float>lines / steps)
 
 
 cdef inline void fetch_some(Fetch* f) noexcept nogil:
