@@ -70,7 +70,7 @@ def _sort_with_weights(values: NDArray[Any], weights: Floats) -> tuple[Floats, F
     """Sort runs, then merge them between splitters, so that Ctrl-C is seen between short steps."""
     runs = []
     for start in range(0, len(values), RUN):
-        x = values[start : start + RUN].astype(np.float64, copy=False)
+        x = values[start : start + RUN].astype(np.float64)
         order = x.argsort()
         x, w = x[order], weights[start : start + RUN][order]
         n = kernels.deduplicate(x, w)

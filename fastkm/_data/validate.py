@@ -92,7 +92,8 @@ def as_weights(sample_weight: Any, n: int, whole: bool = True) -> Array | None:
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n} rows.")
     if weights.dtype.kind not in "fiub":
         convert.require_numbers(weights[:, None], Origin("sample_weight"))
-    weights = np.require(weights, np.float64, ["C", "A"])
+    # Where a long double is a double, only the view changes its name.
+    weights = np.require(weights, np.float64, ["C", "A"]).view(np.float64)
     least, most = weights.min(), weights.max()
     if not 0 <= least <= most < np.inf:
         row = np.argmin((weights >= 0) & (weights < np.inf))
