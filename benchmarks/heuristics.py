@@ -58,6 +58,11 @@ TABLES: dict[str, tuple[Callable[[], np.ndarray], int]] = {
     "many": (partial(data.patches, 100_000, 3, 3), 700),
     "broad": (partial(data.patches, 30_000, 10, 10), 64),
     "texts": (texts, 20),
+    "crowding": (
+        lambda: np.random.default_rng(5).random((80_000, 1)) / np.repeat([[1], [8]], 40_000, 0),
+        8,
+    ),
+    "tiles": (partial(data.patches, 150_000, 6, 7), 256),
     "column": (partial(tailed, 400_000, 1), 12),
 }
 SMALL, WIDE = "wine cancer diabetes", "squares apart wide"
@@ -181,11 +186,15 @@ HEURISTICS: dict[str, tuple[str, str, Callable]] = {
     "Centres sorted early": ("fast, auto", LARGE, setting("_algorithms.fit.in_order", lambda c: c)),
     "Two levels": ("fast", "many", setting("_algorithms.plan.FEWEST_FOR_TWO_LEVELS", math.inf)),
     "Bins in one column": ("auto", "column", setting("_algorithms.optimal_1d.MIN_BINS", 1 << 30)),
-    "Centres lag in a stream": ("stream", WIDE, returning("_streaming.stream._tolerance", 0)),
+    "Centres lag in a stream": (
+        "stream",
+        "wide tiles",
+        returning("_streaming.stream._tolerance", 0),
+    ),
     "Drift in J": ("sorted stream", "tail groups", returning("_streaming.drift._has_changed", 0)),
     "Drift in shares": (
-        "sorted stream",
-        "tail groups",
+        "stream",
+        "crowding",
         returning("_streaming.drift._is_unlike", 0),
     ),
 }
