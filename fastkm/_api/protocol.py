@@ -291,6 +291,7 @@ class Estimator:
             each = attributes["inertia_"] / distortion / sizes.sum() if distortion else 1.0
             attributes["_cluster_weights"] = sizes * each
             attributes["history_"] = np.array([distortion])
-        parameters = inspect.signature(type(self)).parameters.values()
-        defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
-        vars(self).update(defaults | attributes)  # for parameters that are newer than the pickle
+        if stored_format(state) < PICKLE_FORMAT:  # some parameters are newer than the pickle
+            parameters = inspect.signature(type(self)).parameters.values()
+            vars(self).update({p.name: p.default for p in parameters if p.default is not p.empty})
+        vars(self).update(attributes)

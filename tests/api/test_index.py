@@ -105,3 +105,12 @@ def test_threads_share_an_index(rng):
 def test_bad_input_is_named(X, n, cause):
     with pytest.raises(ValueError, match=cause):
         CenterIndex(np.eye(2)).search(X, n)
+
+
+@pytest.mark.parametrize("d", [1, 3, 8, 13, 16])
+@pytest.mark.parametrize("dtype", "fdB")
+def test_a_few_narrow_rows_get_their_nearest_centres(build, rng, d, dtype):
+    centers, X = rng.integers(5, size=(77, d)).astype("f"), rng.uniform(0, 5, (9, d)).astype(dtype)
+    for size in 1, 9:
+        labels = KMeans.from_centers(centers).predict(X[:size])
+        assert_array_equal(labels, reference.nearest(X[:size], centers))

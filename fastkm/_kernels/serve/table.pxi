@@ -10,6 +10,7 @@
 
 cdef enum:
     BATCH = 4  # centres measured at once
+    NARROW_COLUMNS = 16  # up to which transposing centres costs less than adding across lanes
     CACHED_BYTES = 1 << 22  # of centres, up to which prefetching only costs time
     TILE_BYTES = TILE_VECTORS * VECTOR_BYTES  # of one column, or of one figure for each centre
 
@@ -132,7 +133,10 @@ cdef void fill_directly(
         table.row_residuals[i] = 0
         if floating is float and x.kind == FLOAT64:  # rounding has moved it
             table.row_residuals[i] = 2.0 ** -23 * length_of(<float*>rows + i * size, size) + 1e-20
-    for k from 0 <= k < table.count by BATCH:
+    cdef bint is_narrow = floating is float and c.d <= NARROW_COLUMNS
+    for k from 0 <= k < table.count * is_narrow by FLOAT_LANES:
+        measure_narrow(table, &c, k, <float*>rows, size)
+    for k from 0 <= k < table.count * (not is_narrow) by BATCH:
         for a in range(<Py_ssize_t>BATCH):
             j = min(table.first + k + a, last)
             batch[a] = c.data + j * c.stride
@@ -150,6 +154,27 @@ cdef void fill_directly(
         for k from 0 <= k < table.count by FLOAT_LANES:
             store(out + k, harmless(load(out + k) * kept))
     pad_table(table)
+
+
+cdef inline void measure_narrow(
+    Table* table, const Matrix* c, Py_ssize_t k, const float* rows, Py_ssize_t size
+) noexcept nogil:
+    """Every row against a vector of float32 centres, from number k of the table on."""
+    cdef Vector[float] columns[NARROW_COLUMNS]
+    cdef Vector[float] gap, squares
+    cdef char spare[VECTOR_BYTES]
+    cdef Py_ssize_t i, j, a
+    for j from 0 <= j < c.d by FLOAT_LANES:
+        for a in range(<Py_ssize_t>FLOAT_LANES):
+            i = table.first + min(k + a, table.count - 1)
+            columns[j + a] = load(<float*>locate(c, i, j, spare))
+        transpose(<Vector[float]*>columns + j)
+    for i in range(table.n_rows):
+        squares = broadcast(<float>0)
+        for j in range(c.d):
+            gap = columns[j] - broadcast(<float>rows[i * size + j])
+            squares = multiply_add(gap, gap, squares)
+        store(table.squares + i * table.width + k, squares)
 
 
 cdef inline float length_of(const float* values, Py_ssize_t size) noexcept nogil:
