@@ -233,8 +233,16 @@ template <int half, class T> OP Vector<T> zip(Vector<T> a, Vector<T> b) {
     EACH(Vector<T>, (i % 2 ? b : a).v[(half * n + i) / 2]);
 #endif
 }
-GENERIC Vector<T> zip_low(Vector<T> a, Vector<T> b) { return zip<0>(a, b); }
-GENERIC Vector<T> zip_high(Vector<T> a, Vector<T> b) { return zip<1>(a, b); }
+// A step of a transposition. AVX2 zips only within halves, so its first step exchanges those.
+GENERIC Vector<T> zip_low(Vector<T> a, Vector<T> b, bool) { return zip<0>(a, b); }
+GENERIC Vector<T> zip_high(Vector<T> a, Vector<T> b, bool) { return zip<1>(a, b); }
+#if X86_BYTES == 32
+#define ZIP(V, s, name, within, halves) OP V name(V a, V b, bool is_first) { \
+    return {is_first ? _mm256_permute2f128_##s(a.v, b.v, halves) : _mm256_##within##_##s(a.v, b.v)}; }
+#define ZIPS(V, s) ZIP(V, s, zip_low, unpacklo, 0x20) ZIP(V, s, zip_high, unpackhi, 0x31)
+ZIPS(Floats, ps)
+ZIPS(Doubles, pd)
+#endif
 
 // Reductions fold the upper half onto the lower, so that vectors of any width add in one order.
 template <class T, int n> struct Part { typedef T Raw __attribute__((vector_size(n * sizeof(T)))); };

@@ -30,8 +30,8 @@ cdef extern from "simd.hpp" nogil:
     Vector[float] if_less(Vector[float], Vector[float], Vector[float], Vector[float])
     Vector[float] if_fallen(Vector[float], Vector[float], Vector[float], Vector[float])
     uint64_t less_bits(Vector[float], Vector[float])
-    Vector[float] zip_low(Vector[float], Vector[float])
-    Vector[float] zip_high(Vector[float], Vector[float])
+    Vector[float] zip_low(Vector[float], Vector[float], bint)
+    Vector[float] zip_high(Vector[float], Vector[float], bint)
     float total(Vector[float])
     float largest(Vector[float])
 
@@ -45,8 +45,8 @@ cdef extern from "simd.hpp" nogil:
     Vector[double] if_less(Vector[double], Vector[double], Vector[double], Vector[double])
     Vector[double] if_fallen(Vector[double], Vector[double], Vector[double], Vector[double])
     uint64_t less_bits(Vector[double], Vector[double])
-    Vector[double] zip_low(Vector[double], Vector[double])
-    Vector[double] zip_high(Vector[double], Vector[double])
+    Vector[double] zip_low(Vector[double], Vector[double], bint)
+    Vector[double] zip_high(Vector[double], Vector[double], bint)
     double total(Vector[double])
     double largest(Vector[double])
 

@@ -37,6 +37,6 @@ cdef inline void transpose(Vector[floating]* block) noexcept nogil:
         for i in range(lanes):
             before[i] = block[i]
         for i in range(lanes // 2):
-            block[2 * i] = zip_low(before[i], before[i + lanes // 2])
-            block[2 * i + 1] = zip_high(before[i], before[i + lanes // 2])
+            block[2 * i] = zip_low(before[i], before[i + lanes // 2], span == 1)
+            block[2 * i + 1] = zip_high(before[i], before[i + lanes // 2], span == 1)
         span *= 2
