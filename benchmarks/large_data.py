@@ -14,7 +14,6 @@ lazy import resource
 
 import numpy as np
 lazy import dask.array as da
-lazy import dask_ml.cluster
 lazy from dask_ml.cluster import KMeans as DaskPeer
 lazy from distributed import Client, LocalCluster
 lazy from sklearn.cluster import KMeans as Peer
