@@ -179,12 +179,11 @@ def test_the_search_ends_at_a_fixed_point_of_all_rows(path):
     assert_allclose(centers, reference.means(X, model.labels_, centers), atol=1e-12)
 
 
-def test_max_iter_caps_the_iterations_and_leaves_labels_exact(path):
+def test_max_iter_caps_the_iterations_and_leaves_labels_exact(path, rng):
     kmeans, X = path
+    X = rng.normal(size=X.shape)  # without groups, so that no search ends at rest
     model = kmeans(max_iter=1, tol=0).fit(X)
-    centers = model.cluster_centers_  # a search may have left them on their means already
-    at_rest = np.allclose(centers, reference.means(X, model.labels_, centers), 0, 1e-12)
-    assert (model.n_iter_, model.converged_) == (1, at_rest)
+    assert (model.n_iter_, model.converged_) == (1, False)
     assert_describes(model, X)
 
 
