@@ -26,12 +26,11 @@ def balance(
 ) -> LimitedAssignment:
     centers = matched(rows, centers, limits)
     sizes = LocalAssignment(rows, centers, reused=False).sums.weights
-    sizes *= (rows.n if limits.loads is None else limits.loads.sum()) / rows.total_weight
+    sizes *= limits.total_load(rows.n) / rows.total_weight
     if (sizes - limits.most).clip(0).sum() > FAR_OFF * sizes.sum():  # each row to move is a search
         few = sample(rows, FEW_ROWS * len(centers), rng)
-        centers = (
-            centers if few is rows else _settled(few, centers, on_sample(limits, few, rows)).centers
-        )
+        if few is not rows:
+            centers = _settled(few, centers, on_sample(limits, few, rows)).centers
     best = _settled(rows, centers, limits)
     alone = rows.on_one_thread()
     for attempts in batched(range(1, tries), SIDE_BY_SIDE, strict=False):
@@ -43,9 +42,8 @@ def balance(
 
 def on_sample(limits: Limits, part: Rows, rows: Source) -> Limits:
     """The same limits, where the weights of a sample stand for the loads of all rows."""
-    total = rows.n if limits.loads is None else limits.loads.sum()
     assert part.weights is not None
-    return limits._replace(loads=part.weights * (total / part.total_weight))
+    return limits._replace(loads=part.weights * (limits.total_load(rows.n) / part.total_weight))
 
 
 def _proposal(best: LimitedAssignment, afresh: bool, rng: RandomGenerator) -> Array:

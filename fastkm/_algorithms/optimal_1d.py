@@ -39,9 +39,9 @@ def optimal_centers(values: NDArray[Any], weights: Floats | None, n_clusters: in
     if len(x) <= n_clusters:
         return x.copy()
     exponent = math.frexp(max(-x[0], x[-1]))[1]
-    if abs(exponent) <= MAX_EXPONENT and len(x) <= MIN_BIN_SIZE * MIN_BINS:
-        return kernels.optimal_means(x, w, n_clusters)
     if abs(exponent) <= MAX_EXPONENT:
+        if len(x) <= MIN_BIN_SIZE * MIN_BINS:
+            return kernels.optimal_means(x, w, n_clusters)
         return kernels.means(x, w, _optimal_edges(x, w, n_clusters))
     np.ldexp(x, MAX_EXPONENT - exponent, out=x)
     n = kernels.deduplicate(x, w)  # the smallest values may have underflowed

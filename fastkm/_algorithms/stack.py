@@ -125,9 +125,8 @@ def _solutions(assignment: StackedAssignment, max_iter: int) -> list[tuple[int, 
             changed.nonzero()[0].tolist(), (then / totals)[changed].tolist(), strict=True
         ):
             histories[i].append(distortion)
-    variances = (inertias / totals + centers.var(axis=1, dtype=float).sum(axis=1)) / centers.shape[
-        2
-    ]
+    between = centers.var(axis=1, dtype=float).sum(axis=1)
+    variances = (inertias / totals + between) / centers.shape[2]
     solutions, in_turn, lexicographic = [], list(range(k)), _kernels.active.lexicographic
     for i, (inertia, total) in enumerate(zip(inertias.tolist(), totals.tolist(), strict=True)):
         if inertia > ORDINARY[0] and lexicographic(centers[i], variances[i]).tolist() == in_turn:

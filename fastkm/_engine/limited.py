@@ -24,6 +24,9 @@ class Limits(NamedTuple):
     def are_alike(self) -> bool:
         return not (np.ptp(self.least) or np.ptp(self.most))
 
+    def total_load(self, n: int) -> float:
+        return n if self.loads is None else float(self.loads.sum())
+
 
 class LimitedAssignment(SummedLabels):
     """Each centre has a price, which changes little between iterations.

@@ -230,8 +230,8 @@ def _checked_names(names: Any, d: int, X: Any) -> list[str]:
             f"feature_names must list the names of X's {d} columns in order, as "
             f"get_feature_names_out() does, but has shape {np.shape(names)}."
         )
-    names = [str(name) for name in names]
-    ((commonest, count),) = Counter(names).most_common(1)
+    texts = [str(name) for name in names]
+    ((commonest, count),) = Counter(texts).most_common(1)
     if count > 1:
         raise ValueError(f"feature_names has {commonest!r} {count} times: make the names distinct.")
-    return list(names)
+    return texts

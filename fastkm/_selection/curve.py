@@ -134,11 +134,9 @@ def _approach(assignment: Assignment, stop: StoppingRule) -> int:
     n_iter, inertia, last = 0, assignment.inertia, 0.0
     while n_iter + 2 < stop.max_iter:
         outcome = lloyd(assignment, stop._replace(max_iter=2, relaxation=RELAXATION))
-        n_iter, gain, inertia = (
-            n_iter + outcome.n_iter,
-            inertia - assignment.inertia,
-            assignment.inertia,
-        )
+        n_iter += outcome.n_iter
+        before, inertia = inertia, assignment.inertia
+        gain = before - inertia
         # What is left is gain² / (last - gain), where gains shrink by at least a fiftieth.
         if outcome.converged or gain**2 <= NEAR_ENOUGH * inertia * max(last - gain, gain / 50):
             break
