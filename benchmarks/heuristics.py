@@ -118,6 +118,11 @@ def without_horizons() -> Iterator[None]:
 HEURISTICS: dict[str, tuple[str, str, Callable]] = {
     "Byte codes": ("lloyd, auto", WIDE, setting("_runtime.cost.FEWEST_BYTE_COLUMNS", math.inf)),
     "Horizons": ("lloyd, auto", f"{SMALL} tail colours groups", without_horizons),
+    "Tiny tables without bounds": (
+        "lloyd, auto",
+        "wine",
+        returning("_runtime.cost.is_tiny", False),
+    ),
     "Row groups": ("lloyd", LARGE, returning("_runtime.cost.groups_pay", False)),
     "Groups by coarse cluster": (
         "lloyd",

@@ -1,7 +1,5 @@
 """K-means with limits on the clusters' sizes."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -9,8 +7,7 @@ import numpy as np
 from .._algorithms.fit import fit
 from .._algorithms.settings import Settings
 from .._algorithms.solution import Solution
-from .._data import Source, refuse_dask
-from .._data.frames import check_init_names
+from .._data import Source
 from .._data.validate import as_weights
 from .._engine.limited import Limits
 from .._runtime.public import public
@@ -45,6 +42,7 @@ class ConstrainedKMeans(KMeans):
     """
 
     extra_iter, nan_policy, trim = 0, "raise", 0.0
+    _variant = "ConstrainedKMeans"
 
     def __init__(
         self,
@@ -80,17 +78,10 @@ class ConstrainedKMeans(KMeans):
     def _needs_all_rows(self) -> str:
         return "limits on size"
 
-    @contextmanager
-    def _solved(
-        self, X: Any, sample_weight: Any, settings: Settings
-    ) -> Iterator[tuple[Solution, Source]]:
-        refuse_dask(X, type(self).__name__, "compute it first")
-        check_init_names(self.init, X)
-        with self._source(X, sample_weight) as rows:
-            rows.require(settings.k)
-            loads = as_weights(sample_weight, rows.n)
-            limits = limits_of(self.size_min, self.size_max, settings.k, rows.n, loads)
-            yield fit(rows, settings._replace(limits=limits))._replace(n_empty=0), rows
+    def _solve(self, rows: Source, sample_weight: Any, settings: Settings) -> Solution:
+        loads = as_weights(sample_weight, rows.n)
+        limits = limits_of(self.size_min, self.size_max, settings.k, rows.n, loads)
+        return fit(rows, settings._replace(limits=limits))._replace(n_empty=0)
 
 
 def limits_of(size_min: Any, size_max: Any, k: int, n: int, loads: Array | None) -> Limits:

@@ -2,8 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from typing import Any, Self
 from weakref import WeakKeyDictionary
 
@@ -16,6 +15,7 @@ from .._data import Rows, Source, as_rows, refuse_dask
 from .._data.frames import check_init_names, column_names, row_index
 from .._data.validate import as_centers, check_spread
 from .._engine.packing import admit
+from .._engine.trimmed import require_kept
 from .._runtime.errors import ConvergenceWarning, warn
 from .._runtime.public import public
 from .._runtime.types import Array
@@ -123,6 +123,7 @@ class KMeans(Predictor):
     outliers_: Array
     n_features_in_: int
     feature_names_in_: Array
+    _variant = ""  # the name of one that needs all rows at once
 
     def __init__(
         self,
@@ -209,28 +210,25 @@ class KMeans(Predictor):
         >>> KMeans(2).fit([[0], [2], [9]], sample_weight=[3, 1, 1]).cluster_centers_.tolist()
         [[0.5], [9.0]]
         """
-        with (
-            self._solved(X, sample_weight, settings_of(self)) as (solution, rows),
-            _locks.get(self) or nullcontext(),
-        ):
+        solution, rows = self._solved(X, sample_weight, settings_of(self))
+        with _locks.get(self) or nullcontext():
             self._adopt(solution, rows, X)
         return self
 
-    @contextmanager
-    def _solved(
-        self, X: Any, sample_weight: Any, settings: Settings
-    ) -> Iterator[tuple[Solution, Source]]:
+    def _solved(self, X: Any, sample_weight: Any, settings: Settings) -> tuple[Solution, Source]:
         check_init_names(self.init, X)
-        if settings.trim:
-            refuse_dask(X, "trim", "compute it first")
+        if variant := "trim" if settings.trim else self._variant:
+            refuse_dask(X, variant, "compute it first")
         with self._source(X, sample_weight) as rows:
             rows.require(settings.k)
-            if settings.trim and (kept := rows.n - int(settings.trim * rows.n)) < settings.k:
-                raise ValueError(
-                    f"trim={settings.trim} keeps {kept} of {rows.n} rows, too few for "
-                    f"n_clusters={settings.k}."
-                )
-            yield fit(rows, settings), rows
+            solution = self._solve(rows, sample_weight, settings)
+            rows.check_spread(solution.inertia)
+        return solution, rows
+
+    def _solve(self, rows: Source, sample_weight: Any, settings: Settings) -> Solution:
+        if settings.trim:
+            require_kept(rows.local(), settings.trim, settings.k)
+        return fit(rows, settings)
 
     @available(lambda model: model._needs_all_rows())
     def partial_fit(
@@ -347,7 +345,6 @@ class KMeans(Predictor):
 
     def _adopt(self, solution: Solution, rows: Source, X: Any) -> None:
         """Take on a fit of `rows`, with the names of X's columns and rows."""
-        rows.check_spread(solution.inertia)
         if solution.n_empty:
             k = len(solution.centers)
             warn(

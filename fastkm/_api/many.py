@@ -158,10 +158,10 @@ def fit_many(
         refuse_dask(tables[i], "fit_many", "compute it first")
         model = blank(i)
         model.n_threads, own = threads, quiet._replace(init=inits[i], random_state=seeds[i])
-        with model._solved(tables[i], weights[i], own) as (solution, rows):
-            if solution.n_empty:
-                short.append(i)
-            model._adopt(solution._replace(n_empty=0), rows, tables[i])
+        solution, rows = model._solved(tables[i], weights[i], own)
+        if solution.n_empty:
+            short.append(i)
+        model._adopt(solution._replace(n_empty=0), rows, tables[i])
         model.n_threads = template.n_threads
         if watch:
             watch(model.distortion_)

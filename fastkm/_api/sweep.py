@@ -106,6 +106,7 @@ def sweep(
         labels = label_store.empty_store(rows.n) if isinstance(rows, Rows) else []
         for solution in _curve.solutions(rows, starts, settings, rng, progress):
             k = len(solution.centers)
+            rows.check_spread(solution.inertia)
             model = KMeans(k, **kmeans_params)
             # Too few distinct rows deserve one warning, not one for each K.
             model._adopt(solution if k == wanted[-1] else solution._replace(n_empty=0), rows, X)

@@ -1,12 +1,9 @@
 """One pass over rows on this machine, against centres that stay where they are."""
 
-from functools import partial
-
 import numpy as np
 
 from .. import _kernels
 from .._data import Rows
-from .._runtime import cost
 from .._runtime.types import Array
 from .packing import find_pivots, probe
 
@@ -35,22 +32,6 @@ def squares(rows: Rows, centers: Array) -> Array:
 
 def distances(rows: Rows, centers: Array) -> Array:
     """The distance from each row to each centre."""
-    return _measure(
-        rows, centers, np.empty((rows.n, len(centers)), np.result_type(rows.dtype, centers))
-    )
-
-
-def summed_distances(rows: Rows, centers: Array, weights: Array, ends: Array) -> Array:
-    """Each row's weighted distances, added up over runs of centres that stop at `ends`."""
-    return _measure(rows, centers, np.empty((rows.n, len(ends))), weights, ends)
-
-
-def _measure(
-    rows: Rows, centers: Array, out: Array, weights: Array | None = None, ends: Array | None = None
-) -> Array:
-    if rows.sparse:
-        task = partial(_kernels.active.sparse_distances, probe(rows, centers), out, weights, ends)
-        rows.split(task, cost.scoring(cost.DOUBLE, len(centers), rows.width) + 8 * len(centers))
-    else:
-        _kernels.active.PairwiseDistances(rows.kernel, centers, out, weights, ends)
+    out = np.empty((rows.n, len(centers)), np.result_type(rows.dtype, centers))
+    _kernels.active.PairwiseDistances(rows.kernel, centers).write(out)
     return out

@@ -93,6 +93,20 @@ class Border:
         return np.append(self.beyond, within)
 
 
+def require_kept(rows: Rows, share: float, k: int) -> None:
+    """Refuse to trim so much that fewer than k rows are enough, and some centre has none."""
+    weights = rows.weights
+    if weights is None:
+        kept = rows.n - int(share * rows.n)
+    elif (1 - share) * rows.total_weight > (k - 1) * weights.max():
+        return
+    else:
+        totals = np.sort(weights).cumsum()
+        kept = rows.n - int(totals.searchsorted(share * rows.total_weight, "right"))
+    if kept < k:
+        raise ValueError(f"trim={share} keeps {kept} of {rows.n} rows, too few for n_clusters={k}.")
+
+
 def _squares(rows: Rows, packed: PackedCenters, labels: Array) -> Array:
     potential = _kernels.active.Potential(rows.kernel)
     potential.absorb(packed, 1, labels)

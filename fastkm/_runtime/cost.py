@@ -44,6 +44,11 @@ def lowest_precision(k: int, array: Array, reused: bool, approximate: bool) -> i
     return BYTES if saved > 0 else SINGLE
 
 
+def is_tiny(n: int, k: int, d: int) -> bool:
+    """Whether scoring all rows costs less than the Python around a pass that skips some."""
+    return n * scoring(SINGLE, k, d) < PYTHON
+
+
 def groups_pay(precision: int, n: int, k: int, d: int) -> bool:
     """Whether skipping centres saves more than skipping rows."""
     return scoring(precision, k, d) > max(GROUP_RATIO * scoring(precision, 0, d), 10 * PYTHON / n)

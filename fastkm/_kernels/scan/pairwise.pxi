@@ -10,19 +10,19 @@ cdef enum:
 cdef double SMALLEST_CHORD = 2.0 ** -8
 
 
-cdef struct Runs:  # of centres, whose weighted distances are written as one sum each
-    const double* weights  # NULL where every distance is written
-    const Py_ssize_t* ends
+cdef struct Runs:  # of rows in an order, whose first are the centres
+    const Py_ssize_t* order  # NULL where every distance is written
+    const double* weights
+    const Py_ssize_t* ends  # of the centres' runs
     Py_ssize_t count
+    const Py_ssize_t* cuts  # between the rows' runs, from zero on
+    double* down  # [run of rows][centre]
 
 
-cdef Runs runs_of(weights, ends) except *:
-    if weights is None:
-        return Runs(NULL, NULL, 0)
-    return Runs(<double*>address(weights), <Py_ssize_t*>address(ends), len(ends))
-
-
-cdef void add_up_runs(const Runs* runs, const floating* distances, double* out) noexcept nogil:
+cdef void add_up(
+    const Runs* runs, const floating* distances, double weight, double* across, double* down
+) noexcept nogil:
+    """Add a row's distances to its own sums `across`, and to each centre's sum `down`."""
     cdef Py_ssize_t run, k = 0
     cdef Vector[double] part, sums
     for run in range(runs.count):
@@ -33,10 +33,12 @@ cdef void add_up_runs(const Runs* runs, const floating* distances, double* out) 
             else:
                 part = load(<double*>distances + k)
             sums = multiply_add(part, load(<double*>runs.weights + k), sums)
+            store(down + k, multiply_add(part, broadcast(weight), load(down + k)))
             k += DOUBLE_LANES
-        out[run] = total(sums)
+        across[run] = total(sums)
         while k < runs.ends[run]:
-            out[run] += distances[k] * runs.weights[k]
+            across[run] += distances[k] * runs.weights[k]
+            down[k] += distances[k] * weight
             k += 1
 
 
@@ -101,97 +103,138 @@ cdef inline int take_roots(
 
 @cython.final
 cdef class PairwiseDistances(Divisible):
-    """Measures from every row to every centre. It works in float32 where both fit that."""
+    """Measures from rows to every centre. It works in float32 where both are dense and fit that."""
 
     cdef const Matrix* x
     cdef Matrix centers
-    cdef Matrix out
-    cdef void* columns  # [panel of centres][column][centre]
+    cdef object owner
+    cdef PackedCenters packed  # for sparse rows
+    cdef void* columns  # for dense ones: [panel of centres][column][centre]
     cdef Py_ssize_t panel
-    cdef Runs runs
     cdef bint single
+    cdef double cycles  # for a row
+    cdef Matrix out  # the rest are for the call in progress
+    cdef Runs runs
 
-    def __init__(self, Rows rows, centers, out, weights=None, ends=None):
-        self.rows, self.runs = rows, runs_of(weights, ends)
+    def __init__(self, Rows rows, centers):
+        self.rows, self.x, self.centers = rows, &rows.data.x, matrix_of(centers)
+        cdef Py_ssize_t k = self.centers.n
+        self.owner, self.cycles = centers, scoring_cost(DOUBLE, k, width_of(self.x)) + k
+        if self.x.starts != NULL:
+            self.packed, self.cycles = PackedCenters(rows, centers, DOUBLE), self.cycles + 8 * k
+            return
         self.single = centers.itemsize == 4 and rows.data.x.kind != FLOAT64
         dtype = np.dtype(np.float32 if self.single else np.float64)
-        self.x, self.centers, self.out = &rows.data.x, matrix_of(centers), matrix_of(out)
         self.panel = TILE_VECTORS * VECTOR_BYTES // dtype.itemsize
-        panels = np.zeros((round_up(self.centers.n, self.panel), self.centers.d), dtype)
-        panels[:self.centers.n] = centers
+        panels = np.zeros((round_up(k, self.panel), self.centers.d), dtype)
+        panels[:k] = centers
         panels = panels.reshape(-1, self.panel, self.centers.d).transpose(0, 2, 1).copy()
         self.columns = memcpy(self.take(panels.nbytes), address(panels), panels.nbytes)
-        self.over_rows(0, scoring_cost(DOUBLE, self.centers.n, self.x.d) + self.centers.n)
+
+    def write(self, out):
+        self.out = matrix_of(out)
+        self.runs.order = NULL
+        self.over_rows(0, self.cycles)
+
+    def sums(self, order, weights, ends, cuts):
+        """Weighted distances: of each row by run of centres, and of each run of rows by centre."""
+        across, down = empty_table(len(order), len(ends)), np.zeros((len(cuts) - 1, self.centers.n))
+        self.out, self.runs = matrix_of(across), Runs(
+            <Py_ssize_t*>address(order), <double*>address(weights), <Py_ssize_t*>address(ends),
+            len(ends), <Py_ssize_t*>address(cuts), <double*>address(down),
+        )
+        self.share(0, len(down), len(order) * self.cycles, 1)
+        return across, down
 
     cdef int work(
         self, int step, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
     ) except -1 nogil:
-        cdef void* rows = borrow_zeros(scratch, ROW_GROUP * padded(self.x) * sizeof(double))
+        cdef Py_ssize_t size = 0 if self.packed is not None else ROW_GROUP * padded(self.x), run
+        cdef void* rows = borrow_zeros(scratch, size * sizeof(double))
         cdef void* squares = borrow(scratch, ROW_GROUP * (self.centers.n + TILE) * sizeof(double))
+        if self.runs.order == NULL:
+            return self.measure(start, stop, 0, rows, squares)
+        for run in range(start, stop):
+            self.measure(self.runs.cuts[run], self.runs.cuts[run + 1], run, rows, squares)
+        return 0
+
+    cdef int measure(
+        self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t run, void* rows, void* squares
+    ) except -1 nogil:
+        if self.packed is not None:
+            return measure_sparse(self, start, stop, run, <double*>squares)
         if self.single:
-            return measure_rows(self, start, stop, <float*>rows, <float*>squares)
-        return measure_rows(self, start, stop, <double*>rows, <double*>squares)
+            return measure_dense(self, start, stop, run, <float*>rows, <float*>squares)
+        return measure_dense(self, start, stop, run, <double*>rows, <double*>squares)
+
+    cdef inline Py_ssize_t row_at(self, Py_ssize_t place) noexcept nogil:
+        return place if self.runs.order == NULL else self.runs.order[place]
 
 
-cdef int measure_rows(
-    PairwiseDistances pairwise, Py_ssize_t start, Py_ssize_t stop, floating* rows, floating* squares
+cdef inline void hand_in(
+    PairwiseDistances job, Py_ssize_t place, Py_ssize_t run, const floating* distances
+) noexcept nogil:
+    cdef char* out = <char*>job.out.data + place * job.out.stride
+    if job.runs.order != NULL:
+        down = job.runs.down + run * job.centers.n
+        add_up(&job.runs, distances, job.runs.weights[place], <double*>out, down)
+    elif floating is double:
+        write_row(&job.out, place, distances)
+    else:
+        memcpy(out, distances, job.centers.n * sizeof(float))
+
+
+cdef int measure_dense(
+    PairwiseDistances job, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t run, floating* rows,
+    floating* squares,
 ) except -1 nogil:
-    cdef Matrix x = pairwise.x[0]
-    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), n_centers = pairwise.centers.n
-    cdef Py_ssize_t width = round_up(n_centers, pairwise.panel), count, a, j, k
+    cdef Matrix x = job.x[0]
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), n_centers = job.centers.n
+    cdef Py_ssize_t width = round_up(n_centers, job.panel), count, a, i, j, k
     cdef const floating* columns
-    cdef char* out
     while start < stop:
         count = min(<Py_ssize_t>ROW_GROUP, stop - start)
         for a in range(count):
-            prefetch_row(&x, min(start + ROW_GROUP + a, stop - 1))
+            prefetch_row(&x, job.row_at(min(start + ROW_GROUP + a, stop - 1)))
+            i = job.row_at(start + a)
             for j from 0 <= j < x.d by lanes:
                 if floating is float:
-                    store(rows + a * padded(&x) + j, read_scaled(&x, start + a, j))
+                    store(rows + a * padded(&x) + j, read_scaled(&x, i, j))
                 else:
-                    store(rows + a * padded(&x) + j, read_doubles(&x, start + a, j))
+                    store(rows + a * padded(&x) + j, read_doubles(&x, i, j))
         k = 0
         while k < n_centers:
-            j = k % pairwise.panel
-            columns = <floating*>pairwise.columns + (k - j) * x.d + j
-            if j == 0 and n_centers - k > pairwise.panel - lanes:
+            j = k % job.panel
+            columns = <floating*>job.columns + (k - j) * x.d + j
+            if j == 0 and n_centers - k > job.panel - lanes:
                 measure_group(rows, columns, x.d, width, squares + k, TILE_VECTORS)
-                k += pairwise.panel
+                k += job.panel
             else:
                 measure_group(rows, columns, x.d, width, squares + k, 1)
                 k += lanes
         for a in range(count):
-            take_roots(&x, start + a, &pairwise.centers, squares + a * width)
-            out = <char*>pairwise.out.data + (start + a) * pairwise.out.stride
-            if pairwise.runs.weights == NULL:
-                memcpy(out, squares + a * width, n_centers * sizeof(floating))
-            else:
-                add_up_runs(&pairwise.runs, squares + a * width, <double*>out)
+            take_roots(&x, job.row_at(start + a), &job.centers, squares + a * width)
+            hand_in(job, start + a, run, <const floating*>squares + a * width)
         start += count
     return 0
 
 
-def sparse_distances(PackedCenters packed, array, weights, ends, Py_ssize_t start, Py_ssize_t stop):
-    """Write the distances from a range of rows to every centre."""
-    cdef const Scoring* s = &packed.s
-    cdef Matrix out = matrix_of(array)
-    cdef Runs runs = runs_of(weights, ends)
-    cdef Arena arena = Arena()
-    cdef double* row = <double*>arena.take(s.stride)
-    cdef Py_ssize_t i, k
+cdef int measure_sparse(
+    PairwiseDistances job, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t run, double* row
+) except -1 nogil:
+    cdef const Scoring* s = &job.packed.s
+    cdef Py_ssize_t place, i, k
     cdef double own, square
-    with nogil:
-        for i in range(start, stop):
-            own = sparse_dots(s, i, row)
-            for k in range(s.centers.n):
-                square = own + s.terms[k].square + row[k]
-                if not CANCELLED * (own + s.terms[k].square) < square < INFINITY:
-                    square = sparse_exact(&s.data.x, i, &s.centers, k)
-                    require_finite(square < INFINITY)
-                row[k] = sqrt(square)
-                if out.kind == FLOAT32:
-                    require_single(row[k])
-            if runs.weights == NULL:
-                write_row(&out, i, row)
-            else:
-                add_up_runs(&runs, row, <double*>(out.data + i * out.stride))
+    for place in range(start, stop):
+        i = job.row_at(place)
+        own = sparse_dots(s, i, row)
+        for k in range(s.centers.n):
+            square = own + s.terms[k].square + row[k]
+            if not CANCELLED * (own + s.terms[k].square) < square < INFINITY:
+                square = sparse_exact(&s.data.x, i, &s.centers, k)
+                require_finite(square < INFINITY)
+            row[k] = sqrt(square)
+            if job.out.kind == FLOAT32:
+                require_single(row[k])
+        hand_in(job, place, run, <const double*>row)
+    return 0

@@ -1,7 +1,7 @@
 # Each row's label, and which rows have moved, so that only those are summed again.
 #
 # Uses: core/memory, core/matrix, core/cost, core/rows, core/tasks, scan/packed, scan/tile,
-# Uses: scan/sparse, state/running, state/sums
+# Uses: scan/sparse, scan/labelling, state/running, state/sums
 
 cdef enum:
     SEGMENT = 2048  # rows queued at once: few enough to be in cache when their turn comes
@@ -112,17 +112,34 @@ cdef class Labels(Divisible):
     def assign(self, labels, bint first):
         """Take labels from elsewhere, with -1 for no cluster; return how many rows moved."""
         cdef const int32_t* given = <int32_t*>address(labels)
-        cdef Py_ssize_t i, count = 0
         with nogil:
-            self.clear_moves(0, self.n)
-            for i in range(self.n):
-                if first or given[i] != self.label[i]:
-                    self.mark(i, -1 if first else self.label[i])
-                    self.label[i], count = given[i], count + 1
+            moved = self.change_to(given, first)
+        return moved
+
+    def relabel(self, ClusterSums sums, centers, bint first):
+        """A whole pass over a tiny table, with the sums; return how many rows moved."""
+        cdef PackedCenters packed = PackedCenters.__new__(PackedCenters)
+        packed.load(self.rows, matrix_of(centers), SINGLE, None)
+        cdef Verdicts out = Verdicts(<int32_t*>packed.take(self.n * sizeof(int32_t)), NULL, NULL)
+        label_range(new_tile(&packed.scratch, &packed.s), out, 0, self.n, self.n)
+        moved = self.change_to(out.labels, first)
+        self.follow_moves(sums, moved)
+        return moved
+
+    cdef Py_ssize_t change_to(self, const int32_t* given, bint first) noexcept nogil:
+        cdef Py_ssize_t i, count = 0
+        self.clear_moves(0, self.n)
+        for i in range(self.n):
+            if first or given[i] != self.label[i]:
+                self.mark(i, -1 if first else self.label[i])
+                self.label[i], count = given[i], count + 1
         return count
 
     def follow(self, ClusterSums sums, Py_ssize_t moved):
         """Bring the sums in line with the labels, after so many rows have moved."""
+        self.follow_moves(sums, moved)
+
+    cdef follow_moves(self, ClusterSums sums, Py_ssize_t moved):
         cdef Arena arena = Arena.__new__(Arena)
         cdef double cycles = moved * exact_cycles(&self.rows.data.x)
         cycles *= SCATTER_COST if moved < self.n else 1
