@@ -6,8 +6,8 @@ from .. import _kernels
 from .._data import Rows
 from .._runtime.types import Array
 
-BLOCK_VALUES = 1 << 15  # in the rows that all others are measured against at once, to stay in cache
-BLOCK_ROWS = (64, 4096)  # the fewest and the most
+BLOCK_VALUES = 1 << 16  # in the rows that all others are measured against at once, to stay in cache
+BLOCK_ROWS = (64, 2048)  # a multiple of the first, so that vectors are full, and at most
 BLOCK_CLUSTERS = 16  # which bounds the tables of sums
 MOST_TASKS = 128  # for each block, besides one a cluster
 
@@ -22,7 +22,8 @@ def silhouettes(rows: Rows, labels: Array, weights: Array, selves: Array) -> Arr
     own: Array = np.unique(labels, return_inverse=True)[1].take(order)
     weights, n = weights.take(order), rows.n
     totals, ends = np.bincount(own, weights), np.bincount(own).cumsum()
-    size = min(max(BLOCK_VALUES // rows.d, BLOCK_ROWS[0]), BLOCK_ROWS[1])
+    step, most = BLOCK_ROWS
+    size = min(-(-BLOCK_VALUES // (rows.d * step)) * step, most)
     size, start = min(size, BLOCK_CLUSTERS * n // len(ends)), 0
     within, rival, begun = np.zeros(n), np.full(n, np.inf), np.zeros(n)
     with np.errstate(divide="ignore", invalid="ignore"):
