@@ -10,7 +10,7 @@ from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_
 from libc.stdlib cimport free, malloc
 from libc.string cimport memchr, memcmp, memcpy, memmove, memset
 from libcpp.algorithm cimport (
-    binary_search, make_heap, nth_element, partial_sort, pop_heap, push_heap, sort,
+    binary_search, make_heap, partial_sort, pop_heap, push_heap, sort,
 )
 from libcpp.atomic cimport atomic
 from libcpp.utility cimport pair
@@ -49,6 +49,8 @@ include "scan/pivots.pxi"
 include "scan/labelling.pxi"
 include "scan/pairwise.pxi"
 include "serve/table.pxi"
+include "serve/direct.pxi"
+include "serve/select.pxi"
 include "serve/search.pxi"
 include "serve/calls.pxi"
 include "state/running.pxi"

@@ -142,6 +142,13 @@ cdef inline Vector[double] read_doubles(const Matrix* m, Py_ssize_t i, Py_ssize_
     return x if m.factors == NULL else x * broadcast(<double>m.factors[i])
 
 
+cdef inline Vector[float] read_rounded(const Matrix* m, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    """As `read_floats`, for any kind, and times the row's factor."""
+    if m.factors == NULL and m.kind != FLOAT64:
+        return read_floats(m, i, j)
+    return narrow(read_doubles(m, i, j), read_doubles(m, i, j + DOUBLE_LANES))
+
+
 cdef inline bint is_plain(const Matrix* m, Py_ssize_t i, Kind kind) noexcept nogil:
     """Whether row i is of `kind`, and needs neither a factor nor care at the array's end."""
     cdef const char* end = m.data + i * m.stride + (m.d + PADDING) * m.itemsize

@@ -81,6 +81,9 @@ cdef void copy_row(const Matrix* x, Py_ssize_t i, floating* out) noexcept nogil:
         memcpy(out, x.data + i * x.stride, x.d * sizeof(floating))
     else:
         for j from 0 <= j < x.d by DOUBLE_LANES:
+            if floating is double and j + DOUBLE_LANES <= x.d:
+                store(out + j, read_doubles(x, i, j))
+                continue
             store(<double*>values, read_doubles(x, i, j))
             for lane in range(min(<Py_ssize_t>DOUBLE_LANES, x.d - j)):
                 out[j + lane] = <floating>values[lane]
@@ -130,7 +133,7 @@ cdef class Rows(Arena):
             pad(&data.x, self)
         while count < ORIGIN_ROWS and count * 3 <= max(data.x.n // 24, min(data.x.n, 9)):
             count *= 3
-        for j from 0 <= j < data.x.d by DOUBLE_LANES:
+        for j from 0 <= j < data.x.d * (fill is None) by DOUBLE_LANES:
             store(
                 data.origin + j,
                 leading(remedian(&data.x, j, 0, data.x.n // count, count), data.x.d - j),

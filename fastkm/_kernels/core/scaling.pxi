@@ -24,6 +24,15 @@ cdef double inverse_norm(const Matrix* x, Py_ssize_t i, const double* zeros) noe
     return 0 if square == 0 else factor / sqrt(square)
 
 
+cdef double* scaling_factors(const Matrix* x, Arena arena, const double* zeros) except NULL:
+    """For a few rows."""
+    cdef double* factors = <double*>arena.take(x.n * sizeof(double))
+    cdef Py_ssize_t i
+    for i in range(x.n):
+        factors[i] = inverse_norm(x, i, zeros)
+    return factors
+
+
 cdef double scale_center(
     const Matrix* c, Py_ssize_t k, char* out, const double* zeros
 ) noexcept nogil:

@@ -40,3 +40,15 @@ cdef inline void transpose(Vector[floating]* block) noexcept nogil:
             block[2 * i] = zip_low(before[i], before[i + lanes // 2], span == 1)
             block[2 * i + 1] = zip_high(before[i], before[i + lanes // 2], span == 1)
         span *= 2
+
+
+cdef inline Vector[floating] totals(Vector[floating]* block) noexcept nogil:
+    """The sum of each vector of a square, which is used up: a transposition that adds as it goes."""
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), i, count = lanes // 2
+    cdef Vector[floating] a, b
+    while count:
+        for i in range(count):
+            a, b = block[i], block[i + count]
+            block[i] = zip_low(a, b, 2 * count == lanes) + zip_high(a, b, 2 * count == lanes)
+        count //= 2
+    return block[0]

@@ -74,7 +74,7 @@ cdef class PackedCenters(Divisible):
         cdef Scoring* s = &self.s
         cdef Py_ssize_t n = s.centers.n, d = s.depth
         s.precision = precision
-        s.g = 3.25 * (d + 16) * (2.0 ** -53 if precision == DOUBLE else 2.0 ** -24)
+        s.g = error_share(precision, d)
         s.tiny = 1e-300 if precision == DOUBLE else 1e-30
         if s.data.x.starts != NULL:
             s.stride = round_up(n, DOUBLE_LANES) * sizeof(double)

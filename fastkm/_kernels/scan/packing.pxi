@@ -59,6 +59,10 @@ cdef struct Scoring:
     bint approximate  # see `settle_approximately`
 
 
+cdef inline double error_share(int precision, Py_ssize_t d) noexcept nogil:
+    return 3.25 * (d + 16) * (2.0 ** -53 if precision == DOUBLE else 2.0 ** -24)
+
+
 cdef inline double row_cycles(const Scoring* s, double k) noexcept nogil:
     return scoring_cost(s.precision, k, width_of(&s.data.x))
 

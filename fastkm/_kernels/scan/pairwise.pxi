@@ -42,12 +42,6 @@ cdef void add_up(
             k += 1
 
 
-cdef inline Vector[float] read_scaled(const Matrix* x, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
-    if x.factors == NULL:
-        return read_floats(x, i, j)
-    return narrow(read_doubles(x, i, j), read_doubles(x, i, j + DOUBLE_LANES))
-
-
 cdef inline void measure_group(
     const floating* x, const floating* columns, Py_ssize_t d, Py_ssize_t width,
     floating* out, Py_ssize_t count,
@@ -199,7 +193,7 @@ cdef int measure_dense(
             i = job.row_at(start + a)
             for j from 0 <= j < x.d by lanes:
                 if floating is float:
-                    store(rows + a * padded(&x) + j, read_scaled(&x, i, j))
+                    store(rows + a * padded(&x) + j, read_rounded(&x, i, j))
                 else:
                     store(rows + a * padded(&x) + j, read_doubles(&x, i, j))
         k = 0

@@ -163,8 +163,8 @@ cdef inline void score_few_columns(Tile* t, Py_ssize_t d, floating _) noexcept n
 cdef inline void score_dense(Tile* t, floating _) noexcept nogil:
     cdef const int32_t* ids = t.listed
     cdef Py_ssize_t count = t.n_listed, place = 0, d = t.s.depth
-    prepare_fetch(t)
     if not t.is_gathered:
+        prepare_fetch(t)
         gather(t, _)
     if t.s.precision != BYTES:
         if d == 1:  # constant sizes, so that each is compiled on its own

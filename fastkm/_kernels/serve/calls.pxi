@@ -5,9 +5,9 @@
 
 cdef enum:
     CHUNK_ROWS = 480  # packed at once, which bounds the memory
-    DIRECT_ROWS = 12  # up to which centres that are not prepared are not gathered either
+    DIRECT_ROWS = 20  # up to which centres that are not prepared are not gathered either
     FEW_ROWS = 64  # up to which they are not packed
-    FEW_VALUES = 512  # in the centres, up to which the formula alone is quickest
+    FEW_VALUES = 1536  # in all pairs, up to which the formula alone is quickest
     SMALL_JOB = 1 << 22  # too little to repay a choice of precision
 
 cdef extern from "cpu.hpp":
@@ -68,16 +68,12 @@ def label_batch(PackedCenters packed, array, bint spherical, Py_ssize_t most):
     """Labels by centres that were packed against themselves, or None as from `search_tiles`."""
     cdef Rows rows = Rows.__new__(Rows)
     cdef Scoring s = packed.s
-    cdef Py_ssize_t i
     rows.data, rows.hire, s.data = packed.rows.data, packed.rows.hire, &rows.data
     cdef Matrix* x = &rows.data.x
     if not view_plain(array, x, s.centers.d) or x.n > most or flushes_denormals():
         return None
     if spherical:
-        factors, zeros = <double*>rows.take(8 * x.n), <double*>rows.zeros(8 * padded(x))
-        for i in range(x.n):
-            factors[i] = inverse_norm(x, i, zeros)
-        x.factors = factors
+        x.factors = scaling_factors(x, rows, <double*>rows.zeros(8 * padded(x)))
     labels = empty(x.n, cnp.NPY_INT32)
     cdef Labelling job = Labelling.__new__(Labelling)
     job.rows, job.s, job.out = rows, &s, <int32_t*>address(labels)
@@ -89,7 +85,7 @@ cdef bint label_as_they_lie(Matrix x, Matrix c, bint spherical, hire, int32_t* o
     """Return False where a general pass would be quicker."""
     cdef Py_ssize_t i, k
     cdef double square, best
-    if x.n <= DIRECT_ROWS and c.n * (c.d + 16) <= FEW_VALUES and not spherical:
+    if x.n * c.n * (c.d + 16) <= FEW_VALUES and not spherical:
         for i in range(x.n):
             best = INFINITY
             for k in range(c.n):
@@ -100,17 +96,27 @@ cdef bint label_as_they_lie(Matrix x, Matrix c, bint spherical, hire, int32_t* o
         return True
     if x.n > DIRECT_ROWS and (x.n > FEW_ROWS or (8 * x.n > c.n and not spherical)):
         return False
+    cdef Search job = new_search(x, c, spherical, hire)
+    if x.n > DIRECT_ROWS:
+        job.rows.find_origin(np.zeros(c.d) if spherical else None)
+        packed = pack_rows(job, SINGLE)  # no-cython-lint: it keeps the rows alive
+    write_labels(job, out)
+    return True
+
+
+cdef Search new_search(Matrix x, Matrix c, bint spherical, hire):
     cdef Search job = Search.__new__(Search)
     job.rows, job.block, job.spherical = Rows.__new__(Rows), x.n, spherical
     job.rows.data.x, job.rows.hire = c, hire
     job.take_rows(x, spherical)
-    if x.n > DIRECT_ROWS:
-        job.rows.find_origin()
-        packed = pack_rows(job, SINGLE)  # no-cython-lint: it keeps the rows alive
-    job.run(1, c.d / 12.0 + 3)
-    for i in range(x.n):
+    return job
+
+
+cdef write_labels(Search job, int32_t* out):
+    cdef Py_ssize_t i
+    job.run(1, job.x.d / 16.0 + 1)
+    for i in range((job.more + 1) * job.x.n):
         job.write(i, out + i, NULL, False)
-    return True
 
 
 cdef bint view_centers(centers, Matrix* c) noexcept:
@@ -145,19 +151,21 @@ def label_small_stack(tables, centers, bint spherical, hire):
     """The same for a few rows of each table of a 3-D array, each against centres of its own."""
     cdef Matrix x, c
     cdef Py_ssize_t i, count = len(centers)
-    if not (cnp.PyArray_CheckExact(tables) and tables.ndim == 3 and len(tables) == count):
+    if not (cnp.PyArray_CheckExact(tables) and cnp.PyArray_NDIM(tables) == 3 and len(tables) == count):
         return None
-    if not (view_centers(centers[0], &c) and view_plain(tables[0], &x, c.d)) or x.n > DIRECT_ROWS:
+    if not (view_centers(centers[0], &c) and view_plain(tables[0], &x, c.d)) or x.n > FEW_ROWS:
         return None
     if not cnp.PyArray_ISALIGNED(<cnp.ndarray>tables):
         return None
-    cdef Py_ssize_t step = tables.strides[0], center_step = centers.strides[0]
+    cdef Py_ssize_t step = cnp.PyArray_STRIDE(tables, 0), center_step = cnp.PyArray_STRIDE(centers, 0)
     labels = empty_table(count, x.n, cnp.NPY_INT32)
+    cdef int32_t* out = <int32_t*>address(labels)
+    cdef Search job
     try:
-        for i in range(count):
-            label_as_they_lie(x, c, spherical, hire, <int32_t*>address(labels) + i * x.n)
-            x.data, x.limit = x.data + step, x.limit + step
-            c.data, c.limit = c.data + center_step, c.limit + center_step
+        for i in range(count if spherical else 1):  # scaled rows are a copy of one table's
+            job = new_search(shifted(x, i * step), shifted(c, i * center_step), spherical, hire)
+            job.more, job.step, job.center_step = (count - 1) * (not spherical), step, center_step
+            write_labels(job, out + i * x.n)
     except (NotFinite, NotNormalised):
         return None
     return labels

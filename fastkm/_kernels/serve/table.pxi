@@ -5,22 +5,22 @@
 #     distance >= sqrt(L) - the row's residual - the centre's residual.
 # What is not finite is written as zero, which rules nothing out.
 #
-# Uses: core/memory, core/vectors, core/matrix, core/cost, core/rows, core/tasks, scan/packing,
-# Uses: scan/packed, scan/tile, scan/gather, scan/score
+# Uses: core/memory, core/matrix, core/cost, core/rows, core/tasks, scan/packing, scan/packed,
+# Uses: scan/tile, scan/gather, scan/score
 
 cdef enum:
-    BATCH = 4  # centres measured at once
-    NARROW_COLUMNS = 16  # up to which transposing centres costs less than adding across lanes
-    CACHED_BYTES = 1 << 22  # of centres, up to which prefetching only costs time
     TILE_BYTES = TILE_VECTORS * VECTOR_BYTES  # of one column, or of one figure for each centre
 
 cdef struct Table:
+    Matrix x, centers
     Py_ssize_t first, count  # of the centres
     Py_ssize_t first_row, n_rows
+    bint skipped  # whether the first row is a zero row, and none of x
     Py_ssize_t width
     float* squares  # [row][centre], padded with infinity
     float* residuals
     float* row_residuals
+    const float* row_squares  # about the origin, where the squares are also near upper bounds
 
 
 @cython.final
@@ -62,8 +62,21 @@ cdef class Tiles(Divisible):
         return 0
 
 
+cdef int prepare_table(
+    Table* table, Scratch* scratch, Py_ssize_t n_rows, Py_ssize_t count
+) except -1 nogil:
+    """Make room for so many rows and centres."""
+    table.n_rows, table.width = n_rows, count + PADDING  # or its lines would share one cache set
+    table.squares = <float*>borrow(scratch, ((n_rows + 1) * table.width + n_rows) * sizeof(float))
+    table.residuals = table.squares + n_rows * table.width
+    table.row_residuals = table.residuals + table.width
+    table.row_squares = NULL
+    return 0
+
+
 cdef inline Vector[float] harmless(Vector[float] square) noexcept nogil:
-    return if_less(square, broadcast(<float>INFINITY), square, broadcast(<float>0))
+    cdef Vector[float] zero = broadcast(<float>0)
+    return if_less(square, broadcast(<float>INFINITY), maximum(square, zero), zero)
 
 
 cdef void pad_table(Table* table) noexcept nogil:
@@ -73,20 +86,25 @@ cdef void pad_table(Table* table) noexcept nogil:
 
 
 cdef void fill_by_tiles(Table* table, Tile* t, Tiles tiles, floating _) noexcept nogil:
-    """The tile scores centres against packed rows. Without `tiles`, it gathers them too."""
-    cdef Py_ssize_t j, i, r, width = table.width
+    """The tile scores centres against packed rows. Without `tiles`, it gathers them too.
+
+    A zero row must be the origin.
+    """
+    cdef Py_ssize_t j, i, width = table.width, first = table.first_row + table.skipped
     cdef const floating* scores = <floating*>t.scores
+    cdef const floating* floor = <floating*>t.floor
     cdef float* out
     cdef char* kept = NULL
-    cdef Vector[float] square
-    t.listed, t.n_listed = t.s.everyone + table.first_row, table.n_rows
+    t.listed, t.n_listed = t.s.everyone + first, table.n_rows - table.skipped
     t.is_gathered = tiles is not None
-    for i in range(table.n_rows):
-        table.row_residuals[i] = t.s.terms[table.first_row + i].residual * (t.s.precision == BYTES)
+    for i in range(t.n_listed):
+        table.row_residuals[i + table.skipped] = t.s.terms[first + i].residual
     if t.s.precision != BYTES:
         memset(table.residuals, 0, width * sizeof(float))
+        memset(table.row_residuals, 0, table.n_rows * sizeof(float))
     if t.is_gathered:
         take_range(t, 0, t.size)
+        t.fetch.share = t.values.share = 0
         kept = tiles.memory + table.first // t.size * tiles.stride
     for j from 0 <= j < table.count by t.size:
         if t.is_gathered:
@@ -100,112 +118,24 @@ cdef void fill_by_tiles(Table* table, Tile* t, Tiles tiles, floating _) noexcept
         if t.s.precision == BYTES:
             memcpy(table.residuals + j, t.residual, TILE_BYTES)
         out = table.squares + j
-        for i in range(table.n_rows):
-            for r from 0 <= r < (TILE if floating is float else TILE // 2) by FLOAT_LANES:
-                if floating is float:
-                    square = load(<float*>t.floor + r) + load(<float*>scores + i * TILE + r)
-                else:
-                    square = narrow(
-                        load(t.floor + r) + load(<double*>scores + i * t.size + r),
-                        load(t.floor + r + DOUBLE_LANES)
-                        + load(<double*>scores + i * t.size + r + DOUBLE_LANES),
-                    )
-                store(out + i * width + r, harmless(square))
+        if table.skipped:
+            write_line(out, floor, <const floating*>NULL)
+        for i in range(t.n_listed):
+            write_line(out + (i + table.skipped) * width, floor, scores + i * t.size)
     pad_table(table)
 
 
-cdef void fill_directly(
-    Table* table, const Matrix* x, const Matrix* centers, floating* rows
+cdef inline void write_line(
+    float* out, const floating* floor, const floating* scores
 ) noexcept nogil:
-    """From differences in the centres' own type, which are within a relative (d + 3) 2^-24."""
-    cdef Matrix c = centers[0]
-    cdef Py_ssize_t size = padded(x), last = table.first + table.count - 1, i, j, k, a
-    cdef const char* batch[BATCH]
-    cdef char spare[VECTOR_BYTES]
-    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), whole = (c.d - 1) & -lanes
-    cdef Vector[floating] tails[BATCH]
-    cdef Vector[float] kept = broadcast(<float>(1 - (c.d + 3) * 2.0 ** -22))
-    cdef float* out
-    memset(table.residuals, 0, table.width * sizeof(float))
-    memset(rows, 0, table.n_rows * size * sizeof(floating))
-    for i in range(table.n_rows):
-        copy_row(x, table.first_row + i, rows + i * size)
-        table.row_residuals[i] = 0
-        if floating is float and x.kind == FLOAT64:  # rounding has moved it
-            table.row_residuals[i] = 2.0 ** -23 * length_of(<float*>rows + i * size, size) + 1e-20
-    cdef bint is_narrow = floating is float and c.d <= NARROW_COLUMNS
-    for k from 0 <= k < table.count * is_narrow by FLOAT_LANES:
-        measure_narrow(table, &c, k, <float*>rows, size)
-    for k from 0 <= k < table.count * (not is_narrow) by BATCH:
-        for a in range(<Py_ssize_t>BATCH):
-            j = min(table.first + k + a, last)
-            batch[a] = c.data + j * c.stride
-            tails[a] = leading(load(<floating*>locate(&c, j, whole, spare)), c.d - whole)
-        if c.n * c.stride > CACHED_BYTES:
-            prefetch_bytes(batch[0] + 2 * BATCH * c.stride, BATCH * c.d * c.itemsize)
-        for i from 0 <= i < table.n_rows by 2:
-            out = table.squares + i * table.width + k
-            if i + 1 < table.n_rows:
-                measure_batch(rows + i * size, size, batch, tails, whole, out, table.width, 2)
-            else:
-                measure_batch(rows + i * size, size, batch, tails, whole, out, table.width, 1)
-    for i in range(table.n_rows):
-        out = table.squares + i * table.width
-        for k from 0 <= k < table.count by FLOAT_LANES:
-            store(out + k, harmless(load(out + k) * kept))
-    pad_table(table)
-
-
-cdef inline void measure_narrow(
-    Table* table, const Matrix* c, Py_ssize_t k, const float* rows, Py_ssize_t size
-) noexcept nogil:
-    """Every row against a vector of float32 centres, from number k of the table on."""
-    cdef Vector[float] columns[NARROW_COLUMNS]
-    cdef Vector[float] gap, squares
-    cdef char spare[VECTOR_BYTES]
-    cdef Py_ssize_t i, j, a
-    for j from 0 <= j < c.d by FLOAT_LANES:
-        for a in range(<Py_ssize_t>FLOAT_LANES):
-            i = table.first + min(k + a, table.count - 1)
-            columns[j + a] = load(<float*>locate(c, i, j, spare))
-        transpose(<Vector[float]*>columns + j)
-    for i in range(table.n_rows):
-        squares = broadcast(<float>0)
-        for j in range(c.d):
-            gap = columns[j] - broadcast(<float>rows[i * size + j])
-            squares = multiply_add(gap, gap, squares)
-        store(table.squares + i * table.width + k, squares)
-
-
-cdef inline float length_of(const float* values, Py_ssize_t size) noexcept nogil:
-    cdef Vector[float] squares = broadcast(<float>0)
-    cdef Py_ssize_t j
-    for j from 0 <= j < size by FLOAT_LANES:
-        squares = multiply_add(load(<float*>values + j), load(<float*>values + j), squares)
-    return sqrt(total(squares))
-
-
-cdef inline void measure_batch(
-    floating* rows, Py_ssize_t size, const char** batch, Vector[floating]* tails, Py_ssize_t whole,
-    float* out, Py_ssize_t width, Py_ssize_t count,
-) noexcept nogil:
-    """One or two rows against a batch of centres, each of which is read once."""
-    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), a, i, j = 0
-    cdef Vector[floating] sums[2][BATCH]
-    cdef Vector[floating] gap, center
-    for a in range(<Py_ssize_t>BATCH):
-        for i in range(2):
-            gap = load(rows + i * size + whole) - tails[a] if i < count else broadcast(<floating>0)
-            sums[i][a] = gap * gap
-    while j < whole:
-        for a in range(<Py_ssize_t>BATCH):
-            center = load(<floating*>batch[a] + j)
-            for i in range(count):
-                gap = load(rows + i * size + j) - center
-                sums[i][a] = multiply_add(gap, gap, sums[i][a])
-            if count == 1:  # its two sums take turns, so that neither waits
-                sums[0][a], sums[1][a] = sums[1][a], sums[0][a]
-        j += lanes
-    for a in range(<Py_ssize_t>BATCH):
-        for i in range(count):
-            out[i * width + a] = <float>total(sums[i][a] if count == 2 else sums[0][a] + sums[1][a])
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), v
+    cdef Vector[floating] squares[TILE_VECTORS]
+    for v in range(<Py_ssize_t>TILE_VECTORS):
+        squares[v] = load(floor + v * lanes)
+        if scores != NULL:
+            squares[v] = squares[v] + load(scores + v * lanes)
+    for v from 0 <= v < TILE_VECTORS by FLOAT_LANES // lanes:
+        if floating is float:
+            store(out + v * lanes, harmless(squares[v]))
+        else:
+            store(out + v * lanes, harmless(narrow(squares[v], squares[v + 1])))
