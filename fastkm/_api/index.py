@@ -1,6 +1,5 @@
 """Centres prepared once, for serving."""
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -19,8 +18,6 @@ lazy from .._kernels.targets.baseline import Tiles
 
 DENSE_VALUES = 1 << 20  # of sparse rows that are made dense at once
 PROBED_ROWS = 12
-FEW_ROWS = 20  # up to which centres, and not rows, fill the lanes
-MANY_ROWS = 2048  # beyond which a precision and pivots are chosen for the rows at hand
 
 
 @public
@@ -58,14 +55,13 @@ class CenterIndex:
         own, threads = model.cluster_centers_, thread_count(n_threads)
         whole("The number of centres", len(own), most=MOST_CLUSTERS)
         model.cluster_centers_ = np.frombuffer(own.tobytes(), own.dtype).reshape(own.shape)
-        self._spherical, self._named = metric == "cosine", hasattr(model, "feature_names_in_")
+        self._named = hasattr(model, "feature_names_in_")
         own = admit(as_rows(own[:1], None, 1, metric), model.cluster_centers_)
         with as_rows(own, None, threads) as rows:
-            self._tiles, self._search = _prepared(rows), _kernels.active.search_tiles
+            kernels, tiles = _kernels.active, _prepared(rows)
             lowest = cost.lowest_precision(rows.n, own, reused=False, approximate=False)
-            precision = max(lowest, self._tiles.precision)
-            self._packed = _kernels.active.PackedCenters(rows.kernel, own, precision)
-            self._label = _kernels.active.label_batch
+            packed = kernels.PackedCenters(rows.kernel, own, max(lowest, tiles.precision))
+            self._server = kernels.Server(tiles, packed, metric == "cosine")
 
     @property
     def centers(self) -> Array:
@@ -93,15 +89,8 @@ class CenterIndex:
         >>> CenterIndex([[1, 0], [0, 1]], metric="cosine").predict([[2, 7]]).tolist()
         [1]
         """
-        if not self._named:
-            try:
-                if found := self._search(self._tiles, X, 1, self._spherical, False, FEW_ROWS):
-                    return found[1]
-                if (labels := self._label(self._packed, X, self._spherical, MANY_ROWS)) is not None:
-                    return labels
-            except ValueError:  # the general path says where
-                pass
-        return self._model.predict(X)
+        labels = None if self._named else self._server.predict(X)
+        return self._model.predict(X) if labels is None else labels
 
     def search(self, X: Any, n: int) -> tuple[Array, Array]:
         """Return each row's n nearest centres, nearest first, with ties by index.
@@ -129,7 +118,7 @@ class CenterIndex:
         model = self._model
         n = whole("n", n, most=len(model.cluster_centers_))
         try:
-            found = None if self._named else self._find(X, n)
+            found = None if self._named else self._server.search(X, n)
         except ValueError:
             found = None
         if found is not None:
@@ -141,13 +130,9 @@ class CenterIndex:
             step = max(DENSE_VALUES // rows.d, 1) if rows.sparse else rows.n
             pieces = (rows.array[start : start + step] for start in range(0, rows.n, step))
             dense = (piece.toarray() if rows.sparse else np.asarray(piece) for piece in pieces)
-            parts: list[Any] = [self._find(piece, n) for piece in dense]
+            parts: list[Any] = [self._server.search(piece, n) for piece in dense]
         distances, indices = map(np.concatenate, zip(*parts, strict=True))
         return distances, indices
-
-    def _find(self, X: Any, n: int) -> tuple[Array, Array] | None:
-        found = self._search(self._tiles, X, n, self._spherical, True, sys.maxsize)
-        return None if found is None else found[:2]
 
     def __repr__(self) -> str:
         k, d = self.centers.shape
@@ -173,8 +158,8 @@ def _prepared(centers: Rows) -> Tiles:
     probes, n = centers.array[:: -(-k // PROBED_ROWS)], min(k, 2)
     coded = d >= cost.FEWEST_BYTE_COLUMNS and kernels.BYTE_SPEEDUP
     tiles = kernels.Tiles(centers.kernel, cost.BYTES if coded else cost.SINGLE)
-    while found := kernels.search_tiles(tiles, probes, n, False, True, k):
-        if not cost.too_coarse(tiles.precision, found[2] / len(probes), k, d):
+    while (server := kernels.Server(tiles, None, False)).search(probes, n):
+        if not cost.too_coarse(tiles.precision, server.close_calls / len(probes), k, d):
             break
         tiles = kernels.Tiles(centers.kernel, tiles.precision + 1)
     return tiles

@@ -70,13 +70,14 @@ class ManyKMeans:
         [[1], [0]]
         """
         first, centers = self._models[0], self.cluster_centers_
-        if np.shape(centers)[:1] != (len(self),):
-            raise ValueError(f"cluster_centers_ must hold the centres of {len(self)} tables.")
-        if type(centers) is np.ndarray and not hasattr(first, "feature_names_in_"):
+        is_stack = type(centers) is np.ndarray and centers.shape[:1] == (len(self._models),)
+        if is_stack and "feature_names_in_" not in first.__dict__:
             spherical = first.metric == "cosine"
             labels = _kernels.active.label_small_stack(tables, centers, spherical, first._hire)
             if labels is not None:
                 return labels
+        if np.shape(centers)[:1] != (len(self),):
+            raise ValueError(f"cluster_centers_ must hold the centres of {len(self)} tables.")
         tables = _listed(tables)
         if len(tables) != len(self):
             raise ValueError(f"There are {len(tables)} tables, but {len(self)} were fitted.")

@@ -54,22 +54,34 @@ cdef floating centre_row(
     const Matrix* m, Py_ssize_t i, const Data* data, floating* out
 ) noexcept nogil:
     """Write row i less the origin, zero-padded to whole vectors; return its squared norm."""
-    cdef Py_ssize_t j = 0, lanes = VECTOR_BYTES // sizeof(floating)
-    cdef Vector[floating] x, norm = broadcast(<floating>0)
     cdef Matrix local = m[0]
-    while j < local.d:
-        prefetch(local.data + (i + 1) * local.stride + j * local.itemsize + 1024)
-        x = centred(&local, i, j, data, <floating>0)
-        if j + lanes > local.d:
-            x = leading(x, local.d - j)
+    cdef Data about = data[0]
+    if floating is float and is_plain(m, i, FLOAT32) and about.short_origin != NULL:
+        local = as_plain(m, FLOAT32)
+        return write_centred(&local, i, &about, out)
+    return write_centred(&local, i, &about, out)
+
+
+cdef inline floating write_centred(
+    const Matrix* m, Py_ssize_t i, const Data* data, floating* out
+) noexcept nogil:
+    cdef Py_ssize_t j = 0, lanes = VECTOR_BYTES // sizeof(floating)
+    cdef Vector[floating] x, norm = broadcast(<floating>0), other = norm
+    while j < m.d:
+        prefetch(m.data + (i + 1) * m.stride + j * m.itemsize + 1024)
+        x = centred(m, i, j, data, <floating>0)
+        if j + lanes > m.d:
+            x = leading(x, m.d - j)
         store(out + j, x)
-        norm = multiply_add(x, x, norm)
+        norm, other = other, multiply_add(x, x, norm)  # in turns, so that neither waits
         j += lanes
-    return total(norm)
+    return total(norm + other)
 
 
 cdef void copy_row(const Matrix* x, Py_ssize_t i, floating* out) noexcept nogil:
     cdef double values[DOUBLE_LANES]
+    cdef double factor
+    cdef const float* source
     cdef Entries row
     cdef Py_ssize_t j, lane
     if x.starts != NULL:
@@ -79,6 +91,10 @@ cdef void copy_row(const Matrix* x, Py_ssize_t i, floating* out) noexcept nogil:
             out[row.columns[j]] = <floating>value_at(&row, j)
     elif x.factors == NULL and x.itemsize == sizeof(floating):
         memcpy(out, x.data + i * x.stride, x.d * sizeof(floating))
+    elif x.kind == FLOAT32:
+        factor, source = 1.0 if x.factors == NULL else x.factors[i], <float*>(x.data + i * x.stride)
+        for j in range(x.d):
+            out[j] = <floating>(source[j] * factor)
     else:
         for j from 0 <= j < x.d by DOUBLE_LANES:
             if floating is double and j + DOUBLE_LANES <= x.d:

@@ -8,6 +8,7 @@ cdef enum:
     WAKING = 200_000  # cycles of work that repay waking a worker
     TASKS_PER_THREAD = 32  # more evens out the load, and prepares more tiles
     MOST_PARTS = 128  # of a sum over rows
+    STACK_ROOM = 1 << 14  # bytes, which spare small tasks a call to malloc
 
 cdef double unshared = 0  # cycles since workers were last woken; a race on it does no harm
 
@@ -74,7 +75,9 @@ cdef class Divisible(Arena):
 
 
 cdef int run_step(void* call, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
-    cdef Scratch scratch = Scratch(NULL, NULL, 0)
+    cdef char stack[STACK_ROOM + LINE]
+    cdef Scratch scratch = Scratch(NULL, <char*>round_up(<size_t>stack, LINE), STACK_ROOM)
+    scratch.left *= not FENCE  # fences would outlast the call
     try:
         return (<Divisible>(<Call*>call).owner).work((<Call*>call).step, &scratch, start, stop)
     finally:

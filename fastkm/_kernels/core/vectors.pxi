@@ -43,12 +43,21 @@ cdef inline void transpose(Vector[floating]* block) noexcept nogil:
 
 
 cdef inline Vector[floating] totals(Vector[floating]* block) noexcept nogil:
-    """The sum of each vector of a square, which is used up: a transposition that adds as it goes."""
-    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), i, count = lanes // 2
-    cdef Vector[floating] a, b
-    while count:
-        for i in range(count):
-            a, b = block[i], block[i + count]
-            block[i] = zip_low(a, b, 2 * count == lanes) + zip_high(a, b, 2 * count == lanes)
-        count //= 2
+    """The sum of each vector of a square, which is used up: a transposition that adds."""
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating)
+    fold_halves(block, lanes // 2, True)
+    fold_halves(block, lanes // 4, False)
+    fold_halves(block, lanes // 8, False)
+    fold_halves(block, lanes // 16, False)
     return block[0]
+
+
+cdef inline void fold_halves(
+    Vector[floating]* block, Py_ssize_t count, bint is_first
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        block[i] = (
+            zip_low(block[i], block[i + count], is_first)
+            + zip_high(block[i], block[i + count], is_first)
+        )

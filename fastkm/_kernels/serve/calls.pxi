@@ -1,10 +1,9 @@
-# Calls that serve a few rows at once, from prepared centres or from centres as they lie.
+# Calls that serve a few rows at once from centres as they lie.
 #
-# Uses: core/memory, core/range, core/matrix, core/formula, core/scaling, core/cost, core/rows,
-# Uses: scan/packing, scan/packed, scan/tile, scan/labelling, serve/table, serve/search
+# Uses: core/memory, core/range, core/matrix, core/formula, core/cost, core/rows, scan/packing,
+# Uses: scan/packed, scan/labelling, serve/search
 
 cdef enum:
-    CHUNK_ROWS = 480  # packed at once, which bounds the memory
     DIRECT_ROWS = 20  # up to which centres that are not prepared are not gathered either
     FEW_ROWS = 64  # up to which they are not packed
     FEW_VALUES = 1536  # in all pairs, up to which the formula alone is quickest
@@ -15,70 +14,9 @@ cdef extern from "cpu.hpp":
 
 
 cdef bint view_plain(array, Matrix* x, Py_ssize_t d) noexcept:
-    return cnp.PyArray_CheckExact(array) and view_matrix(array, x) and x.n > 0 and x.d == d
-
-
-cdef Matrix part_of_rows(Matrix x, Py_ssize_t start, Py_ssize_t count) noexcept:
-    x.data, x.n = x.data + start * x.stride, count
-    x.limit = x.data + (count - 1) * x.stride + x.d * x.itemsize - VECTOR_BYTES
-    return x
-
-
-cdef PackedCenters pack_rows(Search job, int precision):
-    cdef PackedCenters packed = PackedCenters.__new__(PackedCenters)
-    packed.load(job.rows, job.x, precision, None)
-    job.s = &packed.s
-    return packed
-
-
-def search_tiles(Tiles tiles, array, Py_ssize_t n, bint spherical, bint measured, Py_ssize_t most):
-    """The distances if `measured`, the indices, and how many other centres were measured.
-
-    None, unless `array` is a plain array of up to `most` rows that the kernels read as it lies.
-    """
-    cdef Matrix x
-    cdef const Matrix* c = &tiles.rows.data.x
-    if not view_plain(array, &x, c.d) or x.n > most or flushes_denormals():
-        return None
-    cdef bint single = x.kind != FLOAT64 and c.kind != FLOAT64
-    cdef Py_ssize_t start, i, calls = 0, size = n * (4 if single else 8)
-    cdef Search job
-    if x.n * c.n * c.d > SMALL_JOB:  # the limits on threads may have changed
-        tiles.rows.threads = 0
-    indices = empty_table(x.n, n, cnp.NPY_INT32) if measured else empty(x.n, cnp.NPY_INT32)
-    distances = empty_table(x.n, n, FLOAT32 if single else FLOAT64) if measured else None
-    cdef int32_t* index = <int32_t*>address(indices)
-    cdef char* distance_at = <char*>(address(distances) if measured else NULL)
-    for start from 0 <= start < x.n by CHUNK_ROWS:
-        job = Search.__new__(Search)
-        job.rows, job.block = tiles.rows, min(x.n, 2 * GROUP if x.n < 100 else 4 * GROUP)
-        job.take_rows(part_of_rows(x, start, min(<Py_ssize_t>CHUNK_ROWS, x.n - start)), spherical)
-        packed = pack_rows(job, tiles.precision)
-        job.tiles = tiles if packed.s.precision == tiles.precision else None
-        job.run(n, row_cycles(job.s, 1) - row_cycles(job.s, 0) + 1)
-        for i in range(job.x.n):
-            job.write(i, index + (start + i) * n, distance_at, single)
-            distance_at += size * measured
-        calls += job.exact_calls.load() - job.x.n * job.slabs * n
-        PyErr_CheckSignals()
-    return distances, indices, calls
-
-
-def label_batch(PackedCenters packed, array, bint spherical, Py_ssize_t most):
-    """Labels by centres that were packed against themselves, or None as from `search_tiles`."""
-    cdef Rows rows = Rows.__new__(Rows)
-    cdef Scoring s = packed.s
-    rows.data, rows.hire, s.data = packed.rows.data, packed.rows.hire, &rows.data
-    cdef Matrix* x = &rows.data.x
-    if not view_plain(array, x, s.centers.d) or x.n > most or flushes_denormals():
-        return None
-    if spherical:
-        x.factors = scaling_factors(x, rows, <double*>rows.zeros(8 * padded(x)))
-    labels = empty(x.n, cnp.NPY_INT32)
-    cdef Labelling job = Labelling.__new__(Labelling)
-    job.rows, job.s, job.out = rows, &s, <int32_t*>address(labels)
-    job.over_rows(0, row_cycles(&s, s.centers.n) + exact_cycles(x), TILE)
-    return labels
+    if not cnp.PyArray_CheckExact(array) or flushes_denormals():
+        return False
+    return view_matrix(array, x) and x.n > 0 and x.d == d
 
 
 cdef bint label_as_they_lie(Matrix x, Matrix c, bint spherical, hire, int32_t* out) except -1:
@@ -99,7 +37,7 @@ cdef bint label_as_they_lie(Matrix x, Matrix c, bint spherical, hire, int32_t* o
     cdef Search job = new_search(x, c, spherical, hire)
     if x.n > DIRECT_ROWS:
         job.rows.find_origin(np.zeros(c.d) if spherical else None)
-        packed = pack_rows(job, SINGLE)  # no-cython-lint: it keeps the rows alive
+        job.pack_rows(SINGLE)
     write_labels(job, out)
     return True
 
@@ -113,14 +51,12 @@ cdef Search new_search(Matrix x, Matrix c, bint spherical, hire):
 
 
 cdef write_labels(Search job, int32_t* out):
-    cdef Py_ssize_t i
     job.run(1, job.x.d / 16.0 + 1)
-    for i in range((job.more + 1) * job.x.n):
-        job.write(i, out + i, NULL, False)
+    job.write(out, NULL, False)
 
 
 cdef bint view_centers(centers, Matrix* c) noexcept:
-    if not (cnp.PyArray_CheckExact(centers) and view_matrix(centers, c)) or flushes_denormals():
+    if not (cnp.PyArray_CheckExact(centers) and view_matrix(centers, c)):
         return False
     return c.kind in (FLOAT32, FLOAT64) and c.n > 0 and 0 < c.d <= MOST_BYTE_COLUMNS
 
@@ -151,13 +87,14 @@ def label_small_stack(tables, centers, bint spherical, hire):
     """The same for a few rows of each table of a 3-D array, each against centres of its own."""
     cdef Matrix x, c
     cdef Py_ssize_t i, count = len(centers)
-    if not (cnp.PyArray_CheckExact(tables) and cnp.PyArray_NDIM(tables) == 3 and len(tables) == count):
+    if not cnp.PyArray_CheckExact(tables) or cnp.PyArray_NDIM(tables) != 3 or len(tables) != count:
         return None
     if not (view_centers(centers[0], &c) and view_plain(tables[0], &x, c.d)) or x.n > FEW_ROWS:
         return None
     if not cnp.PyArray_ISALIGNED(<cnp.ndarray>tables):
         return None
-    cdef Py_ssize_t step = cnp.PyArray_STRIDE(tables, 0), center_step = cnp.PyArray_STRIDE(centers, 0)
+    cdef Py_ssize_t step = cnp.PyArray_STRIDE(tables, 0)
+    cdef Py_ssize_t center_step = cnp.PyArray_STRIDE(centers, 0)
     labels = empty_table(count, x.n, cnp.NPY_INT32)
     cdef int32_t* out = <int32_t*>address(labels)
     cdef Search job

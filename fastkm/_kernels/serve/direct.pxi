@@ -9,7 +9,7 @@ cdef enum:
     BATCH = 4  # centres in a block of products
     BATCH_ROWS = 3 * TILE_VECTORS // 2  # with them, they fill the registers
     NARROW_COLUMNS = 16  # up to which transposing centres costs less than adding across lanes
-    CACHED_BYTES = 1 << 20  # of centres, up to which prefetching only costs time
+    CACHED_BYTES = 1 << 22  # of centres, up to which prefetching only costs time
 
 cdef struct Direct:  # in the centres' type
     Py_ssize_t size  # of a padded row
@@ -97,13 +97,24 @@ cdef inline bint measure_narrow(
     cdef Vector[float] columns[NARROW_COLUMNS]
     cdef Vector[float] bias, square, norms = broadcast(<float>0)
     cdef const float* rows = <float*>direct.rows
+    cdef bint is_full = table.x.d == round_up(d, FLOAT_LANES)
     cdef Py_ssize_t i, j, k, a
     for k from 0 <= k < table.count by FLOAT_LANES:
         find_centers(table, direct, k)
         for j from 0 <= j < d by FLOAT_LANES:
             for a in range(<Py_ssize_t>FLOAT_LANES):
                 square = load(<float*>(direct.centers + a * direct.stride) + j) - load(rows + j)
-                columns[j + a] = square if table.x.d == d else leading(square, table.x.d - j)
+                columns[j + a] = square if is_full else leading(square, table.x.d - j)
+        if table.n_rows == 1:  # no column is needed again
+            for a in range(<Py_ssize_t>FLOAT_LANES):
+                columns[a] = columns[a] * columns[a]
+                for j from FLOAT_LANES <= j < d by FLOAT_LANES:
+                    columns[a] = multiply_add(columns[j + a], columns[j + a], columns[a])
+            bias = totals(<Vector[float]*>columns) * broadcast(kept)
+            norms = norms + bias
+            store(table.squares + k, bias)
+            continue
+        for j from 0 <= j < d by FLOAT_LANES:
             transpose(<Vector[float]*>columns + j)
         bias = square = broadcast(<float>0)
         for j from 0 <= j < d by 2:
@@ -133,9 +144,12 @@ cdef inline void measure_wide(
     if table.centers.n * table.centers.stride <= CACHED_BYTES or direct.centers == direct.edge:
         ahead = 0
     if table.n_rows == 1:
-        subtract_origin(direct, table.x.d, ahead, False, kept)
+        subtract_origin(direct, table.x.d, 0, FLOAT_LANES, ahead, 1, kept)
+    elif table.n_rows == 2:
+        for a from 0 <= a < FLOAT_LANES by BATCH:
+            subtract_origin(direct, table.x.d, a, BATCH, ahead, 2, kept)
     else:
-        subtract_origin(direct, table.x.d, 0, True, kept)
+        subtract_origin(direct, table.x.d, 0, FLOAT_LANES, 0, 0, kept)
         multiply_rows(direct, table.x.d, table.n_rows, ahead, kept)
     for i in range(table.n_rows):
         for a in range(<Py_ssize_t>FLOAT_LANES):
@@ -153,28 +167,35 @@ cdef inline void measure_wide(
 
 
 cdef inline void subtract_origin(
-    const Direct* given, Py_ssize_t d, Py_ssize_t ahead, bint keeps, floating _
+    const Direct* direct, Py_ssize_t d, Py_ssize_t first, Py_ssize_t count, Py_ssize_t ahead,
+    Py_ssize_t n_rows, floating _,
 ) noexcept nogil:
-    """Sum the centres' squares about the origin. If it `keeps` the differences, rows follow."""
-    cdef Direct direct = given[0]
+    """Sum `count` centres' squares. With two rows, sum their products too; with none, keep them."""
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), a, j
+    cdef const char* centers = direct.centers + first * direct.stride
+    cdef floating* out = <floating*>direct.sums + first * lanes
     cdef Vector[floating] sums[FLOAT_LANES]
-    cdef Vector[floating] gap, origin
-    for a in range(<Py_ssize_t>FLOAT_LANES):
-        sums[a] = broadcast(<floating>0)
+    cdef Vector[floating] products[FLOAT_LANES]
+    cdef Vector[floating] gap, origin, row
+    for a in range(count):
+        sums[a] = products[a] = broadcast(<floating>0)
     for j from 0 <= j < d by lanes:
         origin = load(<floating*>direct.rows + j)
-        for a in range(FLOAT_LANES * VECTOR_BYTES // LINE if ahead else 0):
-            prefetch(direct.centers + ahead + j * sizeof(floating) * FLOAT_LANES + a * LINE)
-        for a in range(<Py_ssize_t>FLOAT_LANES):
-            gap = load(<floating*>(direct.centers + a * direct.stride) + j) - origin
+        row = load(<floating*>direct.rows + j + direct.size * (n_rows == 2))
+        for a in range(count * VECTOR_BYTES // LINE if ahead else 0):
+            prefetch(centers + ahead + j * sizeof(floating) * count + a * LINE)
+        for a in range(count):
+            gap = load(<floating*>(centers + a * direct.stride) + j) - origin
             if j + lanes > d:
                 gap = leading(gap, d - j)
             sums[a] = multiply_add(gap, gap, sums[a])
-            if keeps:
+            products[a] = multiply_add(gap, row, products[a])
+            if n_rows == 0:
                 store(<floating*>direct.gaps + j * FLOAT_LANES + a * lanes, gap)
-    for a in range(<Py_ssize_t>FLOAT_LANES):
-        store(<floating*>direct.sums + a * lanes, sums[a])
+    for a in range(count):
+        store(out + a * lanes, sums[a])
+        if n_rows == 2:
+            store(out + (FLOAT_LANES + a) * lanes, products[a])
 
 
 cdef inline void multiply_rows(

@@ -3,7 +3,7 @@
 # A task takes a block of rows and a slab of centres, fills a table of lower bounds, and selects.
 #
 # Uses: core/memory, core/range, core/matrix, core/scaling, core/cost, core/tasks, scan/packing,
-# Uses: scan/tile, serve/table, serve/direct, serve/select
+# Uses: scan/packed, scan/tile, serve/table, serve/direct, serve/select
 
 cdef enum:
     SLAB = 2048  # centres: fewer make more tasks, each of which measures some exactly
@@ -19,7 +19,8 @@ cdef class Search(Divisible):
     """`rows` are the centres. With `spherical`, they are scaled to length one as they are read."""
 
     cdef Matrix x
-    cdef const Scoring* s  # the rows of x, packed; NULL where centres are read as they lie
+    cdef PackedCenters packed  # the rows of x
+    cdef const Scoring* s  # of those; NULL where centres are read as they lie
     cdef Tiles tiles
     cdef bint spherical
     cdef Py_ssize_t more, step, center_step  # more such searches, each so many bytes further on
@@ -35,11 +36,16 @@ cdef class Search(Divisible):
             self.zeros_ = <double*>self.zeros(padded(&x) * sizeof(double))
             self.x.factors = scaling_factors(&x, self, self.zeros_)
 
+    cdef pack_rows(self, int precision):
+        self.packed = PackedCenters.__new__(PackedCenters)
+        self.packed.load(self.rows, self.x, precision, None)
+        self.s = &self.packed.s
+
     cdef run(self, Py_ssize_t n, double pair_cycles):
         cdef Py_ssize_t k = self.rows.data.x.n, count = self.x.n
         cdef Py_ssize_t tasks = (self.more + 1) * ((count - 1) // self.block + 1)
         cdef Py_ssize_t slab = SLAB if tasks > 3 else min(<Py_ssize_t>SLAB, k // 4)
-        self.n, self.slab = n, round_up(min(max(slab, 256 * n), k), BLOCK)
+        self.n, self.slab = n, round_up(min(max(slab, (256 if self.s != NULL else 128) * n), k), BLOCK)
         self.slabs = (k - 1) // self.slab + 1
         cdef Py_ssize_t size = (self.more + 1) * count * self.slabs * n
         self.found = <Neighbour*>self.take(size * sizeof(Neighbour))
@@ -47,19 +53,21 @@ cdef class Search(Divisible):
         cdef double cycles = (self.more + 1) * (count + 3) * k * pair_cycles
         self.share(0, tasks * self.slabs, cycles + size * 2 * exact_cost(self.x.d), 1)
 
-    cdef int write(self, Py_ssize_t i, int32_t* indices, char* distances, bint single) except -1:
-        """Row i's nearest of all slabs."""
-        cdef Neighbour* found = self.found + i * self.slabs * self.n
-        cdef Py_ssize_t p
-        if self.slabs > 1:
-            partial_sort(found, found + self.n, found + self.slabs * self.n)
-        for p in range(self.n):
-            indices[p] = found[p].second
-            if distances != NULL and single:
-                require_single(sqrt(found[p].first))
-                (<float*>distances)[p] = <float>sqrt(found[p].first)
-            elif distances != NULL:
-                (<double*>distances)[p] = sqrt(found[p].first)
+    cdef int write(self, int32_t* indices, char* distances, bint single) except -1:
+        """Each row's nearest of all slabs."""
+        cdef Neighbour* found
+        cdef Py_ssize_t i, p, n = self.n
+        for i in range((self.more + 1) * self.x.n):
+            found = self.found + i * self.slabs * n
+            if self.slabs > 1:
+                partial_sort(found, found + n, found + self.slabs * n)
+            for p in range(n):
+                indices[i * n + p] = found[p].second
+                if distances != NULL and single:
+                    require_single(sqrt(found[p].first))
+                    (<float*>distances)[i * n + p] = <float>sqrt(found[p].first)
+                elif distances != NULL:
+                    (<double*>distances)[i * n + p] = sqrt(found[p].first)
         return 0
 
     cdef int work(

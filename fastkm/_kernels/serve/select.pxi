@@ -137,8 +137,8 @@ cdef int measure_places(Selection* s, const Table* table, Py_ssize_t count) exce
     """Add so many listed centres to those kept, in order."""
     cdef Py_ssize_t p, k
     cdef double square
-    for p in range(count if count > 4 else 0):
-        prefetch_bytes(table.centers.data + (table.first + s.places[p]) * table.centers.stride, LINE)
+    for p in range(count):
+        prefetch(table.centers.data + (table.first + s.places[p]) * table.centers.stride)
     for p in range(count):
         k = table.first + s.places[p]
         if s.zeros != NULL:
