@@ -179,8 +179,13 @@ cdef inline void prefetch_bytes(const char* p, Py_ssize_t size) noexcept nogil:
     prefetch(last)
 
 
+cdef inline Py_ssize_t bytes_read(const Matrix* m) noexcept nogil:
+    """Of a dense row. Its last vector may reach into another cache line."""
+    return (m.d * m.itemsize + VECTOR_BYTES - 1) & -<Py_ssize_t>VECTOR_BYTES
+
+
 cdef inline void prefetch_row(const Matrix* m, Py_ssize_t i) noexcept nogil:
-    prefetch_bytes(m.data + i * m.stride, m.d * m.itemsize if m.starts == NULL else 1)
+    prefetch_bytes(m.data + i * m.stride, bytes_read(m) if m.starts == NULL else 1)
 
 
 cdef void write_row(const Matrix* m, Py_ssize_t k, const double* values) noexcept nogil:

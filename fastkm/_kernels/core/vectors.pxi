@@ -42,22 +42,23 @@ cdef inline void transpose(Vector[floating]* block) noexcept nogil:
         span *= 2
 
 
-cdef inline Vector[floating] totals(Vector[floating]* block) noexcept nogil:
-    """The sum of each vector of a square, which is used up: a transposition that adds."""
+cdef inline Vector[floating] reduce_each(Vector[floating]* block, bint adds) noexcept nogil:
+    """The sum or else the maximum of each vector of a square, which is used up."""
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating)
-    fold_halves(block, lanes // 2, True)
-    fold_halves(block, lanes // 4, False)
-    fold_halves(block, lanes // 8, False)
-    fold_halves(block, lanes // 16, False)
+    fold_halves(block, lanes // 2, True, adds)
+    fold_halves(block, lanes // 4, False, adds)
+    fold_halves(block, lanes // 8, False, adds)
+    fold_halves(block, lanes // 16, False, adds)
     return block[0]
 
 
 cdef inline void fold_halves(
-    Vector[floating]* block, Py_ssize_t count, bint is_first
+    Vector[floating]* block, Py_ssize_t count, bint is_first, bint adds
 ) noexcept nogil:
+    """A step of `transpose`, whose two results become one."""
+    cdef Vector[floating] low, high
     cdef Py_ssize_t i
     for i in range(count):
-        block[i] = (
-            zip_low(block[i], block[i + count], is_first)
-            + zip_high(block[i], block[i + count], is_first)
-        )
+        low = zip_low(block[i], block[i + count], is_first)
+        high = zip_high(block[i], block[i + count], is_first)
+        block[i] = low + high if adds else maximum(low, high)

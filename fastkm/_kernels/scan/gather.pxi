@@ -112,12 +112,12 @@ cdef inline void prepare_fetch(Tile* t) noexcept nogil:
     if s.precision == BYTES:
         columns = (columns + 3) >> 2
     if s.precision == BYTES and s.codes != NULL:
-        f.data, f.stride, f.size = <char*>s.codes, 4 * columns, 4 * columns
+        f.data, f.stride, f.size = <char*>s.codes, 4 * columns, round_up(4 * columns, VECTOR_BYTES)
         for r in range(f.count if f.rows != NULL else 0):
             prefetch(s.codings + f.rows[r])
     else:
         f.data, f.stride = s.data.x.data, s.data.x.stride
-        f.size = s.centers.d * s.data.x.itemsize
+        f.size = bytes_read(&s.data.x)
     f.next = f.end = NULL
     if f.rows == NULL:  # one run of bytes
         f.next = f.data + (t.rows[0] + t.size) * f.stride
@@ -125,7 +125,7 @@ cdef inline void prepare_fetch(Tile* t) noexcept nogil:
     cdef Py_ssize_t steps = (t.n_listed // GROUP + 1) * ((columns - 1) // STRETCH + 1)
     spread(f, steps)
     if s.precision == BYTES:
-        f, r = &t.values, s.centers.d * s.data.x.itemsize
+        f, r = &t.values, bytes_read(&s.data.x)
         f[0] = Fetch(&t.rows[0], t.count, s.data.x.data, s.data.x.stride, r, NULL, NULL, 0)
         if t.mostly_close:
             spread(f, steps)

@@ -1,6 +1,6 @@
 # A tile: the few dozen rows that a task works on at once, and all that it learns about them.
 #
-# Uses: core/memory, core/matrix, core/formula, core/cost, scan/codes, scan/packing
+# Uses: core/memory, core/matrix, core/cost, scan/codes, scan/packing
 
 cdef enum:
     TILE = TILE_VECTORS * FLOAT_LANES  # rows; half as many in double precision
@@ -69,7 +69,7 @@ cdef Tile* new_tile(Scratch* scratch, const Scoring* s) except NULL nogil:
         t.columns = borrow(scratch, DOUBLE_LANES * s.stride)
     else:
         t.columns = borrow(scratch, (d // 4 + PADDING if s.precision == BYTES else d) * line)
-    t.scores = borrow(scratch, (s.centers.n + PARTS) * line)
+    t.scores = borrow(scratch, (s.centers.n + PADDING) * line)
     t.survivors = <uint32_t*>borrow(scratch, s.centers.n * t.size * sizeof(uint32_t))
     if s.precision == BYTES and s.codes == NULL:
         t.codes = <uint8_t*>borrow(scratch, FLOAT_LANES * d)

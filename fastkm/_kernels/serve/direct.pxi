@@ -110,7 +110,7 @@ cdef inline bint measure_narrow(
                 columns[a] = columns[a] * columns[a]
                 for j from FLOAT_LANES <= j < d by FLOAT_LANES:
                     columns[a] = multiply_add(columns[j + a], columns[j + a], columns[a])
-            bias = totals(<Vector[float]*>columns) * broadcast(kept)
+            bias = reduce_each(<Vector[float]*>columns, True) * broadcast(kept)
             norms = norms + bias
             store(table.squares + k, bias)
             continue
@@ -155,7 +155,7 @@ cdef inline void measure_wide(
         for a in range(<Py_ssize_t>FLOAT_LANES):
             block[a] = load(<floating*>direct.sums + (i * FLOAT_LANES + a) * lanes)
         for a in range(FLOAT_LANES // lanes):
-            squares[a] = totals(<Vector[floating]*>block + a * lanes)
+            squares[a] = reduce_each(<Vector[floating]*>block + a * lanes, True)
             if i:
                 squares[a] = squares[a] + biases[a] + broadcast((<floating*>direct.floors)[i])
             else:

@@ -45,7 +45,8 @@ cdef class Search(Divisible):
         cdef Py_ssize_t k = self.rows.data.x.n, count = self.x.n
         cdef Py_ssize_t tasks = (self.more + 1) * ((count - 1) // self.block + 1)
         cdef Py_ssize_t slab = SLAB if tasks > 3 else min(<Py_ssize_t>SLAB, k // 4)
-        self.n, self.slab = n, round_up(min(max(slab, (256 if self.s != NULL else 128) * n), k), BLOCK)
+        cdef Py_ssize_t least = n * (128 if self.s == NULL else 256)
+        self.n, self.slab = n, round_up(min(max(slab, least), k), BLOCK)
         self.slabs = (k - 1) // self.slab + 1
         cdef Py_ssize_t size = (self.more + 1) * count * self.slabs * n
         self.found = <Neighbour*>self.take(size * sizeof(Neighbour))

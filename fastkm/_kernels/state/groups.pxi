@@ -17,12 +17,22 @@ cdef float LARGEST_REACH = 1e18  # its square fits float32
 cdef float SMALLEST_SLACK = 1e-18  # covers R² and m where they underflow float32
 
 cdef struct Round:  # what scoring a group has shown
+    Py_ssize_t first  # of its members
+    Py_ssize_t count  # of the centres
     int32_t* centers
     float* margins  # m, for each listed centre
     float reach  # R
     float growth  # of any row's upper bound
     float share
-    Py_ssize_t moved
+    uint64_t* bits  # of the centres to list
+
+
+cdef int prepare_round(Round* seen, Scratch* scratch, Py_ssize_t k, float share) except -1 nogil:
+    seen.centers = <int32_t*>borrow(scratch, (k + 1) * sizeof(int32_t))
+    seen.margins = <float*>borrow(scratch, k * sizeof(float))
+    seen.bits = <uint64_t*>borrow(scratch, k // 8)
+    seen.first, seen.count, seen.share, seen.reach, seen.growth = 0, 0, share, 0, 0
+    return 0
 
 
 @cython.final
@@ -152,57 +162,83 @@ cdef class RowGroups(Pruner):
     cdef int scan_groups(
         self, CenterDrift drift, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
     ) except -1 nogil:
+        """Groups are listed one ahead, so that scoring fetches rows that will be scored."""
         cdef Tile* t = new_tile(scratch, self.s)
-        cdef Round seen
-        cdef Py_ssize_t first, p, size = self.size
-        cdef float* slack
-        seen.centers = <int32_t*>borrow(scratch, (self.k + 1) * sizeof(int32_t))
-        seen.margins = <float*>borrow(scratch, self.k * sizeof(float))
-        seen.moved, seen.share, t.listed = 0, drift.counted, seen.centers
-        for first from start <= first < stop by size:
-            slack = self.slack + first // size * self.width
-            prefetch_bytes(<char*>(slack + self.width), min(self.width, 256) * sizeof(float))
-            prefetch_bytes(<char*>(self.upper + first + size), BLOCK * sizeof(float))
-            prefetch_bytes(<char*>(self.own + first + size), BLOCK * sizeof(int32_t))
-            t.n_listed = self.shortlist(drift, first, min(first + size, stop), slack, &seen)
-            if not t.n_listed:
-                continue
-            p = first
-            while p < min(first + size, stop):
-                take_listed(t, self.members + p, stop - p)
+        cdef Round seen, coming
+        cdef Queue moves
+        cdef Py_ssize_t p, end, ahead, moved = 0
+        moves.count = 0
+        prepare_round(&seen, scratch, self.k, drift.counted)
+        prepare_round(&coming, scratch, self.k, drift.counted)
+        self.find_next(drift, start, stop, &coming)
+        while coming.count:
+            seen, coming = coming, seen
+            p, end = seen.first, min(seen.first + self.size, stop)
+            self.find_next(drift, end, stop, &coming)
+            t.listed, t.n_listed = seen.centers, seen.count
+            while p < end:
+                take_listed(t, self.members + p, end - p)
+                ahead = coming.first + p - seen.first if coming.count else stop
+                t.fetch.rows, t.fetch.count = self.members + ahead, max(min(t.size, stop - ahead), 0)
                 if self.s.precision == DOUBLE:
-                    relabel_members(self, t, p, &seen, <double>0)
+                    relabel_members(self, t, p, &seen, &moves, <double>0)
                 else:
-                    relabel_members(self, t, p, &seen, <float>0)
+                    relabel_members(self, t, p, &seen, &moves, <float>0)
                 p += t.count
-            self.renew(t, slack, &seen)
-        self.count(t, seen.moved)
+                if moves.count >= SEGMENT:
+                    moved += self.labels.mark_shared(&moves)
+            self.renew(t, self.slack + seen.first // self.size * self.width, &seen)
+        self.count(t, moved + self.labels.mark_shared(&moves))
         return 0
+
+    cdef void find_next(
+        self, CenterDrift drift, Py_ssize_t start, Py_ssize_t stop, Round* seen
+    ) noexcept nogil:
+        """List the centres for a range's first group whose labels can change, if any can."""
+        cdef Py_ssize_t size = self.size
+        cdef float* slack = self.slack + start // size * self.width
+        seen.count = 0
+        while start < stop and not seen.count:
+            prefetch_bytes(<char*>(slack + 2 * self.width), min(self.width, 256) * sizeof(float))
+            prefetch_bytes(<char*>(self.own + start + 2 * size), BLOCK * sizeof(int32_t))
+            seen.count = self.shortlist(drift, start, min(start + size, stop), slack, seen)
+            seen.first, start, slack = start, start + size, slack + self.width
+        if seen.count:
+            prefetch_bytes(<char*>(self.upper + seen.first), BLOCK * sizeof(float))
+            prefetch_bytes(<char*>(self.members + seen.first), BLOCK * sizeof(Py_ssize_t))
 
     cdef Py_ssize_t shortlist(
         self, CenterDrift drift, Py_ssize_t start, Py_ssize_t stop, float* slack, Round* seen
     ) noexcept nogil:
         """List the centres that may win a member; return how many, or zero if none can change."""
-        cdef Py_ssize_t p, j, count = 0
+        cdef Py_ssize_t p, first, j, count = 0, k = self.k
+        cdef const float* lengths = drift.lengths
+        cdef int32_t* centers = seen.centers
         cdef float own_drift
         cdef int32_t own_bits = 0  # floats that are not negative order as integers do, and faster
-        cdef uint64_t bits, present, expired = 0
-        cdef Vector[float] left
+        cdef uint64_t bits, lapsed, present, expired = 0
+        cdef Vector[float] left, down = broadcast(ROUND_DOWN)
         for p in range(start, stop):
             own_bits = max(own_bits, (<int32_t*>drift.shifts)[4 * self.own[p]])
         memcpy(&own_drift, &own_bits, sizeof(float))
-        for j from 0 <= j < self.k by FLOAT_LANES:
-            present = first_bits(min(<Py_ssize_t>FLOAT_LANES, self.k - j))
-            left = (load(slack + j) - load(drift.lengths + j)) * broadcast(ROUND_DOWN)
-            store(slack + j, left)
-            expired |= present & less_bits(left, broadcast(own_drift))
-            bits = present & ~less_bits(broadcast(own_drift), left)
+        for first from 0 <= first < k by BLOCK:
+            bits = lapsed = 0
+            for j from first <= j < min(first + BLOCK, k) by FLOAT_LANES:
+                left = (load(slack + j) - load(lengths + j)) * down
+                store(slack + j, left)
+                lapsed |= less_bits(left, broadcast(own_drift)) << (j - first)
+                bits |= less_bits(broadcast(own_drift), left) << (j - first)
+            present = first_bits(min(<Py_ssize_t>BLOCK, k - first))
+            seen.bits[first // BLOCK], expired = present & ~bits, expired | present & lapsed
+        for first from 0 <= first < k * (expired != 0) by BLOCK:
+            bits = seen.bits[first // BLOCK]
             while bits:
-                seen.centers[count], seen.margins[count] = j + lowest_bit(bits), LARGEST_BOUND
-                count += 1
+                centers[count], count = first + lowest_bit(bits), count + 1
                 bits &= bits - 1
-        seen.centers[count], seen.reach, seen.growth = self.k, 0, -INFINITY
-        return count if expired else 0
+        for j from 0 <= j < count by FLOAT_LANES:
+            store(seen.margins + j, broadcast(LARGEST_BOUND))
+        centers[count], seen.reach, seen.growth = k, 0, -INFINITY
+        return count
 
     cdef void renew(self, const Tile* t, float* slack, const Round* seen) noexcept nogil:
         """Restate every slack for the new upper bounds."""
@@ -226,7 +262,7 @@ cdef class RowGroups(Pruner):
 
 
 cdef int relabel_members(
-    RowGroups groups, Tile* t, Py_ssize_t first, Round* seen, floating _
+    RowGroups groups, Tile* t, Py_ssize_t first, Round* seen, Queue* moves, floating _
 ) except -1 nogil:
     cdef uint64_t close = find_best(t, _), changed = 0
     cdef int32_t* own = groups.own + first
@@ -239,9 +275,9 @@ cdef int relabel_members(
     while changed:
         r = lowest_bit(changed)
         changed &= changed - 1
-        groups.labels.mark_shared(t.rows[r], own[r])
+        groups.labels.previous[t.rows[r]] = own[r]
         own[r] = groups.labels.label[t.rows[r]] = t.labels[r]
-        seen.moved += 1
+        moves.rows[moves.count], moves.count = t.rows[r], moves.count + 1
         prefetch_row(&t.s.data.x, t.rows[r])  # for the sums: scoring may have read only its codes
     return 0
 
@@ -250,9 +286,10 @@ cdef void note_bounds(const Tile* t, float* upper, Round* seen, floating _) noex
     """Take in a scored tile's upper bounds, reach and margins."""
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), r, v, place
     cdef Vector[floating] cutoff[TILE_VECTORS]
+    cdef Vector[floating] block[FLOAT_LANES]
     cdef Vector[floating] best, square, margin, most = broadcast(<floating>0)
     cdef Vector[floating] infinite = broadcast(<floating>INFINITY)
-    cdef Vector[float] growth = broadcast(seen.growth)
+    cdef Vector[float] growth = broadcast(seen.growth), lowest
     cdef const floating* scores = <floating*>t.scores
     for r from 0 <= r <= t.count - FLOAT_LANES by FLOAT_LANES:
         growth = maximum(growth, load(<float*>t.upper + r) - load(upper + r))
@@ -268,9 +305,15 @@ cdef void note_bounds(const Tile* t, float* upper, Round* seen, floating _) noex
         square = load(<floating*>t.floor + v * lanes) + cutoff[v]
         most = maximum(most, if_less(square, infinite, square, infinite))
     seen.reach = max(seen.reach, above(largest(most)))
-    for place in range(t.n_listed):
-        margin = cutoff[0] - load(scores)  # negated
-        for v in range(1, <Py_ssize_t>TILE_VECTORS):
-            margin = maximum(margin, cutoff[v] - load(scores + v * lanes))
-        seen.margins[place] = min(seen.margins[place], <float>-largest(margin))
-        scores += TILE_VECTORS * lanes
+    for place from 0 <= place < t.n_listed by lanes:  # lanes past the list hold anything
+        for r in range(lanes):
+            block[r] = cutoff[0] - load(scores)  # negated
+            for v in range(1, <Py_ssize_t>TILE_VECTORS):
+                block[r] = maximum(block[r], cutoff[v] - load(scores + v * lanes))
+            scores += TILE_VECTORS * lanes
+        margin = broadcast(<floating>0) - reduce_each(<Vector[floating]*>block, False)
+        if floating is float:
+            lowest = margin
+        else:
+            lowest = narrow(margin, broadcast(<double>INFINITY))
+        store(seen.margins + place, minimum(lowest, load(seen.margins + place)))

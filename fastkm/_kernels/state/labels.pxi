@@ -93,10 +93,18 @@ cdef class Labels(Divisible):
         self.previous[i] = previous
         self.moved[i // BLOCK] |= <uint64_t>1 << (i % BLOCK)
 
-    cdef inline void mark_shared(self, size_t i, int32_t previous) noexcept nogil:
-        """For tasks that do not own whole blocks."""
-        self.previous[i] = previous
-        (<atomic[uint64_t]*>self.moved)[i // BLOCK].fetch_or(<uint64_t>1 << (i % BLOCK))
+    cdef Py_ssize_t mark_shared(self, Queue* queue) noexcept nogil:
+        """For tasks that do not own whole blocks. Empty the queue, and return its length.
+
+        Rows come many at once, since each atomic step waits for all earlier stores.
+        """
+        cdef Py_ssize_t r, count = queue.count
+        cdef size_t i
+        for r in range(count):
+            i = queue.rows[r]
+            (<atomic[uint64_t]*>self.moved)[i // BLOCK].fetch_or(<uint64_t>1 << (i % BLOCK))
+        queue.count = 0
+        return count
 
     cpdef mark_worn(self, ClusterSums sums, Py_ssize_t start, Py_ssize_t stop):
         """Make the rows of worn clusters, and no others, new to the sums; return how many."""
@@ -213,10 +221,11 @@ cdef class Labels(Divisible):
         self, const Queue* queue, const SumsView* view, const Matrix* x, int32_t low, int32_t high
     ) noexcept nogil:
         cdef Py_ssize_t r, i, coming, ahead = rows_ahead(x)
+        cdef Py_ssize_t last = round_up(x.d, DOUBLE_LANES) * x.itemsize - 1  # that is read
         cdef double weight
         for r in range(queue.count):
             i, coming = queue.rows[r], queue.rows[min(r + ahead, queue.count - 1)]
-            prefetch(x.data + coming * x.stride + x.d * x.itemsize - 1)
+            prefetch(x.data + coming * x.stride + last)
             prefetch(self.label + coming)
             prefetch(self.previous + coming)
             weight = weight_of(&self.rows.data, i)
