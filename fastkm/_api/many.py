@@ -159,7 +159,7 @@ def fit_many(
         refuse_dask(tables[i], "fit_many", "compute it first")
         model = blank(i)
         model.n_threads, own = threads, quiet._replace(init=inits[i], random_state=seeds[i])
-        solution, rows = model._solved(tables[i], weights[i], own)
+        solution, rows = model._solved(_compact(tables[i]), weights[i], own)
         if solution.n_empty:
             short.append(i)
         model._adopt(solution._replace(n_empty=0), rows, tables[i])
@@ -186,6 +186,12 @@ def fit_many(
             ConvergenceWarning,
         )
     return ManyKMeans([models[i] for i in range(len(tables))])
+
+
+def _compact(table: Any) -> Any:
+    """A copy of a few columns of a wider array, which would leave most of each cache unused."""
+    is_plain = type(table) is np.ndarray and table.ndim == 2
+    return table.copy() if is_plain and table.strides[0] >= 2 * table[:1].nbytes else table
 
 
 def _stackable(

@@ -14,7 +14,6 @@ lazy from .._kernels.targets.baseline import ClusterSums, Labels, RowGroups
 CLUSTERS_PER_COARSE = 16  # a group that spans clusters should span near ones
 GROUPS_PER_CLUSTER = 8  # in a stripe of rows: fewer keeps it in cache, more keeps groups pure
 DRIFT_MARGIN = 1.5  # less skips more centres in training, and misses more rows that should move
-FEWEST_WIDE_COLUMNS = 24  # below this, the worst case is too near the usual one to gain by
 GAUGED = 9  # clusters, whose median stands for all
 
 
@@ -25,7 +24,7 @@ def drift_share(rows: Rows, centers: Array, sums: ClusterSums) -> float:
     may fill fewer dimensions than columns, which shows in the gaps between centres: in a plane, a
     squared gap is six times a cluster's distortion.
     """
-    if not rows.approximate or rows.d < FEWEST_WIDE_COLUMNS:
+    if not rows.approximate or rows.d <= DRIFT_MARGIN**2:
         return 1
     gauged = np.arange(GAUGED) * len(centers) // GAUGED
     gaps = np.sort(nearest.distances(rows.like(centers), centers[gauged]), axis=0)[:2].max(axis=0)

@@ -179,7 +179,8 @@ cdef class RowGroups(Pruner):
             while p < end:
                 take_listed(t, self.members + p, end - p)
                 ahead = coming.first + p - seen.first if coming.count else stop
-                t.fetch.rows, t.fetch.count = self.members + ahead, max(min(t.size, stop - ahead), 0)
+                t.fetch.rows = self.members + min(ahead, stop)
+                t.fetch.count = max(min(t.size, stop - ahead), 0)
                 if self.s.precision == DOUBLE:
                     relabel_members(self, t, p, &seen, &moves, <double>0)
                 else:
