@@ -29,15 +29,14 @@ RESTART = -1
 class Evolution:
     """The trials of one table, and how much doubt is left that the best is among them."""
 
-    def __init__(self, rows: Rows, k: int, preset: Preset, rng: RandomGenerator) -> None:
-        self.rows, self.rng = rows, rng
-        self.patience = preset.rounds * min(k / MANY_OPTIMA, 1)
-        self.population = _kernels.active.Population(rows.kernel, k, preset.population)
+    def __init__(
+        self, population: Population, n: int, k: int, d: int, preset: Preset, rng: RandomGenerator
+    ) -> None:
+        self.population, self.rng = population, rng
         self.elite: list[int] = []  # stays empty where float32 cannot tell the trials apart
+        self.patience, self.rounds = _allowance(n, k, d, preset)
         self.best, self.doubt = math.inf, self.patience
-        cycles = preset.population * rows.n * (PASSES + 4) * cost.trial(k, rows.d) + 3 * cost.PYTHON
-        self.rounds = max(min(preset.rounds, FEWEST_ROUNDS), int(preset.evolving / cycles), 1)
-        self.population.plan([RESTART] * preset.population, rng.seed(), PASSES, RELAXATION)
+        population.plan([RESTART] * preset.population, rng.seed(), PASSES, RELAXATION)
 
     def goes_on(self) -> bool:
         """Learn from a round, and plan another if that is called for."""
@@ -62,12 +61,22 @@ class Evolution:
         return self.population.centers(self.elite[0]) if self.elite else None
 
 
+def _allowance(n: int, k: int, d: int, preset: Preset) -> tuple[float, int]:
+    """How many rounds may fail, and how many there may be."""
+    if not preset.rounds:
+        return 0, 1
+    cycles = preset.population * n * (PASSES + 4) * cost.trial(k, d) + 3 * cost.PYTHON
+    rounds = max(min(preset.rounds, FEWEST_ROUNDS), int(preset.evolving / cycles))
+    return preset.rounds * min(k / MANY_OPTIMA, 1), rounds
+
+
 def run(evolutions: list[Evolution], watch: Callable[[float], None] | None = None) -> None:
+    """`watch` is told the first one's inertia."""
     while evolutions:
         _kernels.active.advance([each.population for each in evolutions])
         first, evolutions = evolutions[0], [each for each in evolutions if each.goes_on()]
         if watch and first.elite:
-            watch(first.best / first.rows.total_weight)
+            watch(first.best)
 
 
 def trial_rows(k: int, d: int) -> int:
@@ -87,12 +96,14 @@ def evolve(
 
     All rows choose among the last few, if they are the `whole` table.
     """
-    evolution = Evolution(coreset(rows, trial_rows(k, rows.d), k, rng), k, preset, rng)
-    run([evolution], watch)
+    part = coreset(rows, trial_rows(k, rows.d), k, rng)
+    population = _kernels.active.Population(part.kernel, k, preset.population)
+    evolution = Evolution(population, part.n, k, part.d, preset, rng)
+    run([evolution], watch and (lambda inertia: watch(inertia / part.total_weight)))
     centers = evolution.centers()
     # A coreset may rank them wrongly.
-    if whole and evolution.rows is not rows and len(evolution.elite) > 1:
-        finalists = improved(rows, [evolution.population.centers(i) for i in evolution.elite])
+    if whole and part is not rows and len(evolution.elite) > 1:
+        finalists = improved(rows, [population.centers(i) for i in evolution.elite])
         centers = finalists.centers(_elite(finalists.inertias)[0])
     return None if centers is None else centers.astype(rows.dtype)
 

@@ -4,7 +4,10 @@ It takes the two plans of small tables: Evolve or Optimal1D, and then Converge. 
 out to need more, such as one with an empty cluster, is left for `fit`.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +24,7 @@ from .optimal_1d import optimal_centers
 from .plan import Request, Traits, make_plan
 from .sampling import is_worth_sampling
 from .settings import Settings
-from .solution import Solution, in_order
+from .solution import Solution
 
 STACKED_ROWS = 1 << 16  # at once: more make fewer calls, and fewer stay in cache
 ORDINARY = 1e-100, 1e100  # inertias and values that need no care
@@ -35,73 +38,77 @@ class Table(NamedTuple):
     step: steps.Step
 
 
-def first_step(request: Request, array: Array) -> steps.Step | None:
-    """How a table starts, if it can be fitted in a stack."""
-    (n, d), k = array.shape, request.k
-    if n <= k or is_worth_sampling(n, evolution.trial_rows(k, d)):
+@lru_cache
+def first_step(request: Request, n: int, d: int) -> steps.Step | None:
+    """How a table of that shape starts, if it can be fitted in a stack."""
+    if n <= request.k or is_worth_sampling(n, evolution.trial_rows(request.k, d)):
         return None
     (step, *rest), starts = make_plan(request, Traits(n, d))
     is_plain = starts == 1 and len(rest) == 1 and type(step) in (steps.Evolve, steps.Optimal1D)
-    return step if is_plain and _kernels.active.magnitude(array) < ORDINARY[1] else None
+    return step if is_plain else None
 
 
 def fit_stacked(
     tables: list[Table], settings: Settings, threads: int
 ) -> Iterator[tuple[int, Solution]]:
     """The numbers and solutions of the tables that need nothing more."""
-    for kind in dict.fromkeys(table.array.dtype for table in tables):
-        batch, size = [], 0
-        for table in (table for table in tables if table.array.dtype == kind):
-            batch.append(table)
-            if (size := size + len(table.array)) >= STACKED_ROWS:
-                yield from _fit_batch(batch, settings, threads)
-                batch, size = [], 0
-        if batch:
-            yield from _fit_batch(batch, settings, threads)
+    kinds = defaultdict(list)
+    for table in tables:
+        kinds[table.array.dtype].append(table)
+    for alike in kinds.values():
+        start = size = 0
+        for stop, table in enumerate(alike, 1):
+            if (size := size + len(table.array)) >= STACKED_ROWS or stop == len(alike):
+                yield from _fit_batch(alike[start:stop], settings, threads)
+                start, size = stop, 0
 
 
 def _fit_batch(
-    tables: list[Table], settings: Settings, threads: int
-) -> Iterator[tuple[int, Solution]]:
-    with _joined(tables[:1], threads):  # keeps denormals
-        starts = _first_centers(tables, settings.k, threads)
-    pairs = [
-        (t, c)
-        for t, c in zip(tables, starts, strict=True)
-        if c is not None and len(c) == settings.k
-    ]
-    while pairs:
-        tables = [table for table, _ in pairs]
-        ends = np.cumsum([0, *(len(table.array) for table in tables)])
-        with _joined(tables, threads) as rows:
-            centers = np.concatenate([centers for _, centers in pairs], dtype=rows.dtype)
-            assignment = StackedAssignment(rows, centers, ends)
+    tables: list[Table], settings: Settings, threads: int, centers: Array | None = None
+) -> list[tuple[int, Solution]]:
+    """Those tables that turn out to need more are dropped, and the rest begin again."""
+    if not tables:
+        return []
+    starts = np.cumsum([0, *(len(table.array) for table in tables)])
+    magnitude, kept = _kernels.active.magnitude, np.ones(len(tables), bool)
+    with _joined(tables, threads) as rows:
+        if not magnitude(rows.array) < ORDINARY[1]:
+            kept[:] = [magnitude(table.array) < ORDINARY[1] for table in tables]
+        elif centers is None:
+            centers = _first_centers(tables, rows, starts, settings.k)
+            kept = ~np.isnan(centers[:, 0, 0])
+        if centers is not None and kept.all():
+            assignment = StackedAssignment(rows, centers.reshape(-1, rows.d), starts)
             try:
                 lloyd(assignment, settings.stop._replace(tol=0))
-                solutions = _solutions(assignment, settings.stop.max_iter)
+                found = _solutions(assignment, settings.stop.max_iter)
+                return [(tables[i].number, solution) for i, solution in found]
             except EmptyClusters as error:
-                pairs = [pair for pair, left in zip(pairs, error.args[0], strict=True) if not left]
-                continue
-        yield from ((tables[i].number, solution) for i, solution in solutions)
-        return
+                kept = ~error.args[0]
+    rest = list(compress(tables, kept))
+    return _fit_batch(rest, settings, threads, None if centers is None else centers[kept])
 
 
-def _first_centers(tables: list[Table], k: int, threads: int) -> list[Array | None]:
-    def solve(start: int, stop: int) -> list[Array | None]:
-        return [optimal_centers(t.array[:, 0], t.weights, k)[:, None] for t in tables[start:stop]]
+def _first_centers(tables: list[Table], rows: DenseRows, starts: Array, k: int) -> Array:
+    """In their order, as [table][centre][column]; NaN for a table that has none."""
+    none, threads = np.full((k, rows.d), np.nan), rows.threads
 
-    if isinstance(step := tables[0].step, steps.Evolve):
-        evolutions = [
-            evolution.Evolution(
-                DenseRows(t.array, t.weights, threads, False), k, step.preset, generator(t.seed)
-            )
-            for t in tables
-        ]
-        evolution.run(evolutions)
-        found = (each.centers() for each in evolutions)
-        return [None if centers is None else in_order(centers) for centers in found]
-    parts = parallel.run(solve, parallel.ranges(len(tables), 8 * threads, step=1), threads)
-    return [centers for part in parts for centers in part]
+    def solve(start: int, stop: int) -> list[Array]:
+        found = (optimal_centers(t.array[:, 0], t.weights, k) for t in tables[start:stop])
+        return [each[:, None] if len(each) == k else none for each in found]
+
+    if not isinstance(step := tables[0].step, steps.Evolve):
+        parts = parallel.run(solve, parallel.ranges(len(tables), 8 * threads, step=1), threads)
+        return np.array([centers for part in parts for centers in part], rows.dtype)
+    populations = _kernels.active.populations(rows.kernel, starts, k, step.preset.population)
+    evolutions = [
+        evolution.Evolution(each, len(table.array), k, rows.d, step.preset, generator(table.seed))
+        for each, table in zip(populations, tables, strict=True)
+    ]
+    evolution.run(evolutions)
+    centers = np.array([each.centers() if each.elite else none for each in evolutions], rows.dtype)
+    order: Array = np.lexsort(centers.transpose(2, 0, 1)[::-1])
+    return np.take_along_axis(centers, order[:, :, None], axis=1)
 
 
 def _joined(tables: list[Table], threads: int) -> DenseRows:
@@ -112,28 +119,34 @@ def _joined(tables: list[Table], threads: int) -> DenseRows:
     return DenseRows(array, weights, threads, spherical=False)
 
 
-def _solutions(assignment: StackedAssignment, max_iter: int) -> list[tuple[int, Solution]]:
+def _solutions(assignment: StackedAssignment, max_iter: int) -> Iterator[tuple[int, Solution]]:
     """Those that are numbered in the order of their centres, and whose inertia keeps its digits."""
-    sums, by_table, ends = assignment.sums, assignment.by_table, assignment.starts.tolist()
+    sums, by_table = assignment.sums, assignment.by_table
     centers, sizes, weights = map(by_table, (assignment.centers, sums.sizes, sums.weights))
-    k, inertias, totals = centers.shape[1], assignment.inertias, weights.sum(axis=1)
-    labels = assignment.labels % np.int32(k)
-    resting = (by_table(sums.means(assignment.centers)) == centers).all(axis=(1, 2)).tolist()
+    inertias, totals = assignment.inertias, weights.sum(axis=1)
+    resting: Array = (by_table(sums.means(assignment.centers)) == centers).all(axis=(1, 2))
     histories: list[list[float]] = [[] for _ in resting]
     for changed, then in assignment.steps:
-        for i, distortion in zip(
-            changed.nonzero()[0].tolist(), (then / totals)[changed].tolist(), strict=True
-        ):
-            histories[i].append(distortion)
-    between = centers.var(axis=1, dtype=float).sum(axis=1)
-    variances = (inertias / totals + between) / centers.shape[2]
-    solutions, in_turn, lexicographic = [], list(range(k)), _kernels.active.lexicographic
-    for i, (inertia, total) in enumerate(zip(inertias.tolist(), totals.tolist(), strict=True)):
-        if inertia > ORDINARY[0] and lexicographic(centers[i], variances[i]).tolist() == in_turn:
-            history = [*histories[i][: max_iter - 1], inertia / total]
-            outcome, own = Outcome(len(history), resting[i]), labels[ends[i] : ends[i + 1]]
-            found = Solution(
-                centers[i], own, sizes[i], weights[i], inertia, 0, outcome, history, None
-            )
-            solutions.append((i, found))
-    return solutions
+        distortions: Array = (then / totals).compress(changed)
+        for i, each in zip(changed.nonzero()[0].tolist(), distortions.tolist(), strict=True):
+            histories[i].append(each)
+    between: Array = centers.var(axis=1, dtype=float).sum(axis=1)
+    kept: Array = _are_in_order(centers, (inertias / totals + between) / centers.shape[2])
+    kept &= inertias > ORDINARY[0]
+    labels, spans = assignment.own_labels, list(pairwise(assignment.starts.tolist()))
+    figures = list(zip(inertias.tolist(), totals.tolist(), resting.tolist(), strict=True))
+    for i in kept.nonzero()[0].tolist():
+        (inertia, total, rests), (start, stop) = figures[i], spans[i]
+        history = [*histories[i][: max_iter - 1], inertia / total]
+        outcome, own = Outcome(len(history), rests), labels[start:stop]
+        yield i, Solution(centers[i], own, sizes[i], weights[i], inertia, 0, outcome, history, None)
+
+
+def _are_in_order(centers: Array, variances: Array) -> Array:
+    """The first column shows it for most tables."""
+    gaps: Array = np.diff(centers[:, :, 0].astype(float)).min(axis=1, initial=np.inf)
+    ordered: Array = gaps > 1e-6 * np.sqrt(variances)
+    for i in np.flatnonzero(~ordered):
+        order = _kernels.active.lexicographic(centers[i], variances[i])
+        ordered[i] = (np.diff(order) > 0).all()
+    return ordered

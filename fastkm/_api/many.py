@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from .. import _kernels
 from .._algorithms import stack
 from .._algorithms.fit import request_of
 from .._algorithms.settings import Settings
+from .._algorithms.solution import Solution
 from .._data import is_dask, refuse_dask
 from .._data.validate import as_matrix, as_weights, is_sparse
 from .._runtime import cost, parallel
@@ -43,13 +45,14 @@ class ManyKMeans:
     (2, [[1.0], [5.0]])
     """
 
-    def __init__(self, models: list[KMeans]) -> None:
-        self.cluster_centers_ = np.array([vars(model).pop("cluster_centers_") for model in models])
-        self.labels_ = _stacked([vars(model).pop("labels_") for model in models])
-        self.inertia_ = np.array([model.inertia_ for model in models])
-        self.n_iter_ = np.array([model.n_iter_ for model in models])
-        self.converged_ = np.array([model.converged_ for model in models])
-        self._models = models
+    def __init__(self, solutions: list[Solution], models: list[Callable[[], KMeans]]) -> None:
+        """The `models` are made when they are asked for, since that takes as long as a tiny fit."""
+        self.cluster_centers_ = np.array([each.centers for each in solutions])
+        self.labels_ = _stacked([each.labels for each in solutions])
+        self.inertia_ = np.array([each.inertia for each in solutions])
+        self.n_iter_ = np.array([each.outcome.n_iter for each in solutions])
+        self.converged_ = np.array([each.outcome.converged for each in solutions])
+        self._models: list[Any] = [models[0](), *models[1:]]
 
     def predict(self, tables: Any) -> Array | list[Array]:
         """Return the nearest centre of each row of each table: a product quantiser's codes.
@@ -83,7 +86,9 @@ class ManyKMeans:
             raise ValueError(f"There are {len(tables)} tables, but {len(self)} were fitted.")
 
         def predict(i: int, threads: int | None) -> Array:
-            return self._model(i, centers[i], n_threads=threads).predict(tables[i])
+            return _copy(self._made(i), cluster_centers_=centers[i], n_threads=threads).predict(
+                tables[i]
+            )
 
         return _stacked(_for_each(predict, range(len(self)), tables, first))
 
@@ -92,7 +97,8 @@ class ManyKMeans:
             raise TypeError(f"A table is looked up by its position, not by {i!r}.")
         if not -len(self) <= i < len(self):
             raise IndexError(f"There is no table {i}: {len(self)} were fitted.")
-        return self._model(i, self.cluster_centers_[i].copy(), labels_=self.labels_[i].copy())
+        centers, labels = self.cluster_centers_[i].copy(), self.labels_[i].copy()
+        return _copy(self._made(i), cluster_centers_=centers, labels_=labels)
 
     def __len__(self) -> int:
         return len(self._models)
@@ -102,15 +108,16 @@ class ManyKMeans:
         return f"ManyKMeans({count} tables, each with {k} centres of {d} columns)"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"format": PICKLE_FORMAT, "attributes": vars(self)}
+        models = [self._made(i) for i in range(len(self))]
+        return {"format": PICKLE_FORMAT, "attributes": vars(self) | {"_models": models}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         stored_format(state)
         vars(self).update(state["attributes"])
 
-    def _model(self, i: int, centers: Array, **attributes: Any) -> KMeans:
-        model = object.__new__(KMeans)
-        vars(model).update(vars(self._models[i]), cluster_centers_=centers, **attributes)
+    def _made(self, i: int) -> KMeans:
+        if not isinstance(model := self._models[i], KMeans):
+            model = self._models[i] = model()
         return model
 
 
@@ -146,46 +153,52 @@ def fit_many(
     settings = settings_of(template)
     weights = _for_tables("sample_weight", sample_weight, 1, len(tables))
     inits = _for_tables("init", settings.init, 2, len(tables))
-    seed, short = generator(settings.random_state).seed(), []
-    seeds, quiet = [seed + (i << 64) for i in range(len(tables))], settings._replace(verbose=False)
+    seed, quiet = generator(settings.random_state).seed(), settings._replace(verbose=False)
+    seeds = [seed + (i << 64) for i in range(len(tables))]
     threads = thread_count(template.n_threads) or default_threads()
 
-    def blank(i: int) -> KMeans:
-        model = object.__new__(KMeans)
-        vars(model).update(vars(template), init=inits[i])
-        return model
-
-    def fit_one(i: int, threads: int | None) -> KMeans:
+    def fit_one(i: int, threads: int | None) -> Solution:
         refuse_dask(tables[i], "fit_many", "compute it first")
-        model = blank(i)
-        model.n_threads, own = threads, quiet._replace(init=inits[i], random_state=seeds[i])
-        solution, rows = model._solved(_compact(tables[i]), weights[i], own)
-        if solution.n_empty:
-            short.append(i)
-        model._adopt(solution._replace(n_empty=0), rows, tables[i])
-        model.n_threads = template.n_threads
+        model = _copy(template, init=inits[i], n_threads=threads)
+        own = quiet._replace(init=inits[i], random_state=seeds[i])
+        solution = model._solved(_compact(tables[i]), weights[i], own)[0]
         if watch:
-            watch(model.distortion_)
-        return model
+            watch(solution.history[-1])
+        return solution
 
-    models: dict[int, KMeans] = {}
+    found: dict[int, Solution] = {}
     with Progress(settings.verbose, unit="tables", total=len(tables)) as progress:
         watch = progress.phase("fitting")
         small = list(_stackable(tables, weights, seeds, template, settings))
         for i, solution in stack.fit_stacked(small, settings, threads):
-            models[i] = model = blank(i)
-            model._become(solution, solution.centers.shape[1], None, **names_of(tables[i]))
+            found[i] = solution
             if watch:
-                watch(model.distortion_)
-        rest = [i for i in range(len(tables)) if i not in models]
-        models.update(zip(rest, _for_each(fit_one, rest, tables, template), strict=True))
-    if short:
+                watch(solution.history[-1])
+        rest = [i for i in range(len(tables)) if i not in found]
+        found.update(zip(rest, _for_each(fit_one, rest, tables, template), strict=True))
+    if short := [i for i in rest if found[i].n_empty]:
         warn(
             f"Table {min(short)} has fewer distinct rows than n_clusters ({settings.k}), so some "
             f"of its clusters are empty; {len(short)} of {len(tables)} tables do.",
             ConvergenceWarning,
         )
-    return ManyKMeans([models[i] for i in range(len(tables))])
+    solutions = [found[i] for i in range(len(tables))]
+    each = zip(inits, solutions, map(names_of, tables), strict=True)
+    return ManyKMeans(solutions, [partial(_described, template, *given) for given in each])
+
+
+def _copy(model: KMeans, **attributes: Any) -> KMeans:
+    other = object.__new__(KMeans)
+    vars(other).update(vars(model), **attributes)
+    return other
+
+
+def _described(template: KMeans, init: Any, solution: Solution, names: dict[str, Any]) -> KMeans:
+    """A model with all but the centres and labels, which are kept in a stack."""
+    model = _copy(template, init=init)
+    model._become(solution, solution.centers.shape[1], None, **names)
+    del model.cluster_centers_, model.labels_
+    return model
 
 
 def _compact(table: Any) -> Any:
@@ -204,7 +217,7 @@ def _stackable(
         try:
             if not (is_dask(table) or is_sparse(table)) and len(table) < stack.STACKED_ROWS:
                 array = as_matrix(table)
-                if step := stack.first_step(request, array):
+                if step := stack.first_step(request, *array.shape):
                     yield stack.Table(i, array, as_weights(weights[i], len(array)), seeds[i], step)
         except ValueError, TypeError:  # a fit of that table says why
             continue

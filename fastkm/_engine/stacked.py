@@ -37,6 +37,12 @@ class StackedAssignment(SummedLabels):
     def inertias(self) -> Array:
         return np.asarray(self.by_table(self.sums.inertias(self.centers)).sum(axis=1))
 
+    @property
+    def own_labels(self) -> Array:
+        """Each table's from zero."""
+        firsts = np.arange(self.count, dtype=np.int32) * (len(self.centers) // self.count)
+        return np.subtract(self.labels, firsts.repeat(np.diff(self.starts)))
+
     def by_table(self, values: Array) -> Array:
         return values.reshape(self.count, -1, *values.shape[1:])
 

@@ -71,7 +71,8 @@ def test_each_path_seeds_on_part_of_the_rows(path, monkeypatch):
     many = kmeans().n_clusters >= MANY
     owner, name = (fit, "two_level") if many else (evolution, "Evolution")
     real = getattr(owner, name)
-    monkeypatch.setattr(owner, name, lambda rows, *rest: seen.append(rows.n) or real(rows, *rest))
+    size = (lambda given: given[0].n) if many else (lambda given: given[1])
+    monkeypatch.setattr(owner, name, lambda *given: seen.append(size(given)) or real(*given))
     kmeans().fit(X)
     assert 0 < seen[0] < len(X)
 

@@ -204,6 +204,8 @@ def magnitude(array):
     cdef Vector[double] x, zero = broadcast(<double>0), most = zero
     cdef Vector[double] infinite = broadcast(<double>INFINITY)
     cdef Py_ssize_t i, j
+    if m.stride == m.d * m.itemsize:
+        m.n, m.d = 1, m.n * m.d
     for i in range(m.n):
         for j from 0 <= j < m.d by DOUBLE_LANES:
             x = leading(read_doubles(&m, i, j), m.d - j)

@@ -136,6 +136,17 @@ cdef class Rows(Arena):
         data.x.has_missing = fill is not None
         self.find_origin(fill)
 
+    cdef Rows part(self, Py_ssize_t start, Py_ssize_t stop):
+        """A view of some dense rows, with an origin of its own."""
+        cdef Rows part = Rows.__new__(Rows)
+        part.owners, part.hire, part.data.x = (self,), self.hire, self.data.x
+        part.data.x.data += start * self.data.x.stride
+        part.data.x.n = stop - start
+        if self.data.weights != NULL:
+            part.data.weights = self.data.weights + start
+        part.find_origin()
+        return part
+
     cdef find_origin(self, fill=None):
         cdef Data* data = &self.data
         cdef Py_ssize_t j, count = 1
@@ -145,7 +156,7 @@ cdef class Rows(Arena):
                 data.longest = max(data.longest, data.x.starts[j + 1] - data.x.starts[j])
             self.centre_sparse_rows()
             return
-        if data.x.n * data.x.stride <= FEW_BYTES:
+        if data.x.limit - data.x.data < FEW_BYTES:
             pad(&data.x, self)
         while count < ORIGIN_ROWS and count * 3 <= max(data.x.n // 24, min(data.x.n, 9)):
             count *= 3

@@ -28,20 +28,25 @@ cdef class Population(Divisible):
     cdef double bar
 
     def __init__(self, Rows rows, Py_ssize_t k, Py_ssize_t count):
+        self.allocate(rows, k, count)
+        self.share(COPY_ROWS, self.x.size, self.x.size * exact_cost(self.x.d))
+        self.choose_scale()
+        self.share(LAY_OUT, self.x.size, self.x.size * (self.x.d + 4))
+
+    cdef void choose_scale(self) noexcept nogil:
+        self.scale = ldexp(1, min(137 - (self.largest_bits.load() >> 23), 120))  # to about 1,000
+
+    cdef allocate(self, Rows rows, Py_ssize_t k, Py_ssize_t count):
         cdef Lanes* x = &self.x
         cdef Py_ssize_t i
         self.rows, self.count = rows, count
         x.n, x.d, x.k = rows.data.x.n, rows.data.x.d, k
         x.size, x.width = round_up(x.n, BLOCK), round_up(x.d, FLOAT_LANES)
-        x.tiles = <float*>self.take(x.size * x.d * sizeof(float))
-        x.rows = <float*>self.take(x.size * x.width * sizeof(float))
-        x.weights = <float*>self.zeros(x.size * sizeof(float))
-        for i in range(x.n):
-            self.usual_weight += weight_of(&rows.data, i)
-        self.usual_weight /= x.n
-        self.share(COPY_ROWS, x.size, x.size * exact_cost(x.d))
-        self.scale = ldexp(1, min(137 - (self.largest_bits.load() >> 23), 120))  # to about 1,000
-        self.share(LAY_OUT, x.size, x.size * (x.d + 4))
+        x.tiles = <float*>self.take(x.size * (x.d + x.width + 1) * sizeof(float))
+        x.rows, x.weights = x.tiles + x.size * x.d, x.tiles + x.size * (x.d + x.width)
+        for i in range(0 if rows.data.weights == NULL else x.n):
+            self.usual_weight += rows.data.weights[i]
+        self.usual_weight = self.usual_weight / x.n or 1
         self.floats = 2 * (k + 1) * x.width + 2 * x.size + round_up(2 * (k + 1), PADDING)
         self.trials = <Trial*>self.take(count * sizeof(Trial))
         self.parents = <Py_ssize_t*>self.take(count * sizeof(Py_ssize_t))
@@ -63,7 +68,7 @@ cdef class Population(Divisible):
         for i in range(self.count):
             self.parents[i] = parents[i]
         self.seed, self.passes, self.relaxation = seed, passes, relaxation
-        self.bar = bar * self.scale * self.scale / self.usual_weight
+        self.bar = bar / self.usual_weight
 
     @property
     def inertias(self):
@@ -117,21 +122,34 @@ cdef class Population(Divisible):
             self.lay_out(start, stop)
         for i in range(start, stop if step >= PROPOSE else 0):
             if step == IMPROVE:
-                improve(&self.x, self.trials + i, self.passes, self.relaxation, self.bar)
+                bar = self.bar * self.scale * self.scale
+                improve(&self.x, self.trials + i, self.passes, self.relaxation, bar)
             elif self.parents[i] == RESTART:
                 self.restart(self.trials + i, random_bits(self.seed, i))
             elif self.parents[i] != i:
                 self.swap(self.trials + i, self.trials + self.parents[i], random_bits(self.seed, i))
         return 0
 
+    cdef int advance_alone(self) except -1 nogil:
+        if not self.scale:
+            self.copy_rows(0, self.x.size)
+            self.choose_scale()
+            self.lay_out(0, self.x.size)
+        self.work(PROPOSE, NULL, 0, self.count)
+        return self.work(IMPROVE, NULL, 0, self.count)
+
     cdef void copy_rows(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         cdef const Data* data = &self.rows.data
         cdef const Lanes* x = &self.x
         cdef int32_t most = 0, seen = self.largest_bits.load()
+        cdef double per_weight = 1 / self.usual_weight
         cdef Py_ssize_t i
         for i in range(start, stop):
-            centre_row(&data.x, min(i, x.n - 1), data, x.rows + i * x.width)
-            x.weights[i] = weight_of(data, i) / self.usual_weight if i < x.n else 0
+            if i < x.n:
+                centre_row(&data.x, i, data, x.rows + i * x.width)
+            else:
+                memset(x.rows + i * x.width, 0, x.width * sizeof(float))
+            x.weights[i] = weight_of(data, i) * per_weight if i < x.n else 0
         for i in range(start * x.width, stop * x.width):
             most = max(most, (<int32_t*>x.rows)[i] & 0x7FFFFFFF)
         while seen < most and not self.largest_bits.compare_exchange_weak(seen, most):
@@ -200,12 +218,22 @@ cdef class Populations(Divisible):
     cdef int work(
         self, int step, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
     ) except -1 nogil:
-        cdef Py_ssize_t i, count
+        cdef Py_ssize_t i
         for i in range(start, stop):
-            count = (<Population>self.each[i]).count
-            (<Population>self.each[i]).work(PROPOSE, scratch, 0, count)
-            (<Population>self.each[i]).work(IMPROVE, scratch, 0, count)
+            (<Population>self.each[i]).advance_alone()
         return 0
+
+
+def populations(Rows rows, starts, Py_ssize_t k, Py_ssize_t count):
+    """One for each table of a stack. They read their rows when they first advance."""
+    cdef const Py_ssize_t* start = <Py_ssize_t*>address(starts)
+    cdef Population population
+    found = []
+    for i in range(len(starts) - 1):
+        population = Population.__new__(Population)
+        population.allocate(rows.part(start[i], start[i + 1]), k, count)
+        found.append(population)
+    return found
 
 
 def advance(list populations):
@@ -213,7 +241,7 @@ def advance(list populations):
     cdef Population population = populations[0]
     cdef Populations job = Populations.__new__(Populations)
     cdef double cycles = 0
-    if len(populations) == 1:
+    if len(populations) == 1 and population.scale:
         cycles = population.pass_cycles()
         population.share(PROPOSE, population.count, cycles / 2, 1)
         population.share(IMPROVE, population.count, cycles * (population.passes + 4), 1)

@@ -8,6 +8,11 @@ cdef enum:
     MOVES_PER_STRIPE = 32  # for each cluster: fewer spreads sums over more threads, and adds more
     SCATTER_COST = 5  # of a move over adding a row, since it changes two clusters and waits for it
 
+cdef enum:  # the labels' steps
+    FOLLOW
+    ASSIGN
+    ASSIGN_ALL
+
 cdef struct Stripes:  # ranges of rows with a table of sums each; the first has the clusters' own
     SumsView view
     Py_ssize_t k
@@ -64,7 +69,9 @@ cdef class Labels(Divisible):
     cdef int32_t* label
     cdef uint64_t* moved  # a bit for each row that the sums have yet to follow
     cdef int32_t* previous  # where those rows came from; out of range for nowhere
-    cdef Stripes stripes  # of the call in progress
+    cdef Stripes stripes  # the rest are for the call in progress
+    cdef const int32_t* given
+    cdef atomic[int64_t] changes
 
     def __init__(self, Rows rows):
         cdef Py_ssize_t size = round_up(rows.data.x.n, BLOCK)
@@ -119,10 +126,9 @@ cdef class Labels(Divisible):
 
     def assign(self, labels, bint first):
         """Take labels from elsewhere, with -1 for no cluster; return how many rows moved."""
-        cdef const int32_t* given = <int32_t*>address(labels)
-        with nogil:
-            moved = self.change_to(given, first)
-        return moved
+        self.given = <int32_t*>address(labels)
+        self.over_rows(ASSIGN_ALL if first else ASSIGN, 4 if first else 1)
+        return self.changes.exchange(0)
 
     def relabel(self, ClusterSums sums, centers, bint first):
         """A whole pass over a tiny table, with the sums; return how many rows moved."""
@@ -130,17 +136,25 @@ cdef class Labels(Divisible):
         packed.load(self.rows, matrix_of(centers), SINGLE, None)
         cdef Verdicts out = Verdicts(<int32_t*>packed.take(self.n * sizeof(int32_t)), NULL, NULL)
         label_range(new_tile(&packed.scratch, &packed.s), out, 0, self.n, self.n)
-        moved = self.change_to(out.labels, first)
+        moved = self.change_to(out.labels, first, 0, self.n)
         self.follow_moves(sums, moved)
         return moved
 
-    cdef Py_ssize_t change_to(self, const int32_t* given, bint first) noexcept nogil:
-        cdef Py_ssize_t i, count = 0
-        self.clear_moves(0, self.n)
-        for i in range(self.n):
-            if first or given[i] != self.label[i]:
-                self.mark(i, -1 if first else self.label[i])
-                self.label[i], count = given[i], count + 1
+    cdef Py_ssize_t change_to(
+        self, const int32_t* given, bint first, Py_ssize_t start, Py_ssize_t stop
+    ) noexcept nogil:
+        cdef int32_t* label = self.label
+        cdef Py_ssize_t block, end, i, count = 0
+        cdef uint64_t bits
+        cdef bint differs
+        for block from start <= block < stop by BLOCK:
+            end, bits = min(block + BLOCK, stop), 0
+            if first or memcmp(given + block, label + block, (end - block) * sizeof(int32_t)):
+                for i in range(block, end):
+                    differs = first or given[i] != label[i]
+                    bits, count = bits | <uint64_t>differs << (i - block), count + differs
+                    self.previous[i], label[i] = -1 if first else label[i], given[i]
+            self.moved[block // BLOCK] = bits
         return count
 
     def follow(self, ClusterSums sums, Py_ssize_t moved):
@@ -155,7 +169,7 @@ cdef class Labels(Divisible):
         cdef double tasks = min(cycles / (2 * SHORTEST_TASK), max(self.rows.threads, 1))
         tasks = max(tasks, cycles / LONGEST_TASK, 1)
         self.stripes.shares = min((<Py_ssize_t>tasks - 1) // self.stripes.count + 1, sums.k)
-        self.share(0, self.stripes.count * self.stripes.shares, cycles, 1)
+        self.share(FOLLOW, self.stripes.count * self.stripes.shares, cycles, 1)
         if self.stripes.count > 1:
             sums.add(self.stripes.tables, self.stripes.count - 1)
 
@@ -166,6 +180,9 @@ cdef class Labels(Divisible):
         cdef Py_ssize_t task, stripe, low, high, first, end
         cdef SumsView view
         cdef Queue queue
+        if step != FOLLOW:
+            self.changes.fetch_add(self.change_to(self.given, step == ASSIGN_ALL, start, stop))
+            return 0
         for task in range(start, stop):
             stripe, low = task // stripes.shares, task % stripes.shares
             low, high = low * stripes.k // stripes.shares, (low + 1) * stripes.k // stripes.shares
