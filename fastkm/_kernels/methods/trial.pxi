@@ -67,8 +67,10 @@ cdef inline void rank_group(
             where[v], best[v] = if_fallen(lowest, best[v], number, where[v]), lowest
 
 
-cdef inline Py_ssize_t trial_pass(Lanes x, Trial* trial, bint singly) noexcept nogil:
+cdef inline Py_ssize_t trial_pass(Lanes x, Trial* given, bint singly) noexcept nogil:
     """Move each row to its nearest centre, or `singly` where that pays; return how many moved."""
+    cdef Trial local = given[0]  # which no store can alias
+    cdef const Trial* trial = &local
     cdef Vector[float] best[TILE_VECTORS]
     cdef Vector[float] where[TILE_VECTORS]
     cdef Vector[float] before, inertia = broadcast(<float>0)
@@ -99,32 +101,40 @@ cdef inline Py_ssize_t trial_pass(Lanes x, Trial* trial, bint singly) noexcept n
             r = lowest_bit(changed)
             changed &= changed - 1
             if singly:
-                moved += move_if_gaining(&x, trial, first + r, <Py_ssize_t>found[r])
+                moved += move_if_gaining(x, given, first + r, <Py_ssize_t>found[r])
             else:
                 move_row(&x, trial, first + r, <Py_ssize_t>found[r])
                 moved += 1
     if not singly:
-        trial.inertia = total(inertia)
+        given.inertia = total(inertia)
     return moved
 
 
-cdef inline void move_row(const Lanes* x, Trial* trial, Py_ssize_t i, Py_ssize_t to) noexcept nogil:
-    """Rows of no cluster come from a spare one, number k."""
-    cdef Py_ssize_t own = <Py_ssize_t>trial.labels[i], j
-    cdef float* source = trial.sums + own * x.width
-    cdef float* target = trial.sums + to * x.width
-    cdef Vector[float] value, weight = broadcast(<float>x.weights[i])
-    for j from 0 <= j < x.d by FLOAT_LANES:
-        value = load(<float*>x.rows + i * x.width + j) * weight
-        store(target + j, load(target + j) + value)
-        if own < x.k:
-            store(source + j, load(source + j) - value)
-    trial.weights[own] -= x.weights[i]
-    trial.weights[to] += x.weights[i]
+cdef inline void move_row(
+    const Lanes* x, const Trial* trial, Py_ssize_t i, Py_ssize_t to
+) noexcept nogil:
+    """Rows of no cluster have the number k."""
+    cdef Py_ssize_t own = <Py_ssize_t>trial.labels[i]
+    if own < x.k:
+        add_to_cluster(x, trial, i, own, -x.weights[i])
+    add_to_cluster(x, trial, i, to, x.weights[i])
     trial.labels[i] = to
 
 
-cdef bint move_if_gaining(const Lanes* x, Trial* trial, Py_ssize_t i, Py_ssize_t to) noexcept nogil:
+cdef inline void add_to_cluster(
+    const Lanes* x, const Trial* trial, Py_ssize_t i, Py_ssize_t k, float weight
+) noexcept nogil:
+    cdef float* sums = trial.sums + k * x.width
+    cdef const float* row = x.rows + i * x.width
+    cdef Py_ssize_t j
+    store(sums, multiply_add(load(row), broadcast(weight), load(sums)))
+    for j from FLOAT_LANES <= j < x.d by FLOAT_LANES:
+        store(sums + j, multiply_add(load(row + j), broadcast(weight), load(sums + j)))
+    trial.weights[k] += weight
+
+
+cdef bint move_if_gaining(Lanes lanes, Trial* trial, Py_ssize_t i, Py_ssize_t to) noexcept nogil:
+    cdef const Lanes* x = &lanes
     cdef Py_ssize_t own = <Py_ssize_t>trial.labels[i]
     cdef double w = x.weights[i], rest = trial.weights[own] - w
     cdef const float* row = x.rows + i * x.width
