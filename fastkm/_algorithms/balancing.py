@@ -16,8 +16,8 @@ from .seeding import kmeans_plusplus
 
 STOP = StoppingRule(max_iter=12, tol=1e-4, relaxation=1.7)
 SIDE_BY_SIDE = 4  # tries; more use more threads, and build less on each other
-FAR_OFF = 1 / 4  # share of the rows beyond the limits, from which centres first settle on fewer
-FEW_ROWS = 24  # for each cluster, then
+FEW_ROWS = 24  # for each cluster, that give the first prices
+FAR_OFF = 1 / 4  # share of the rows beyond the limits, from which centres first settle on those
 RESTARTS = 1 / 3  # of the tries; the rest move one centre of the best so far
 
 
@@ -25,13 +25,18 @@ def balance(
     rows: Rows, centers: Array, limits: Limits, tries: int, rng: RandomGenerator
 ) -> LimitedAssignment:
     centers = matched(rows, centers, limits)
-    sizes = LocalAssignment(rows, centers, reused=False).sums.weights
-    sizes *= limits.total_load(rows.n) / rows.total_weight
-    if (sizes - limits.most).clip(0).sum() > FAR_OFF * sizes.sum():  # each row to move is a search
-        few = sample(rows, FEW_ROWS * len(centers), rng)
-        if few is not rows:
-            centers = _settled(few, centers, on_sample(limits, few, rows)).centers
-    best = _settled(rows, centers, limits)
+    earlier = None
+    if (
+        few := sample(rows, FEW_ROWS * len(centers), rng)
+    ) is not rows:  # each row to move is a search
+        sizes = LocalAssignment(rows, centers, reused=False).sums.weights
+        sizes *= limits.total_load(rows.n) / rows.total_weight
+        is_far = (sizes - limits.most).clip(0).sum() > FAR_OFF * sizes.sum()
+        earlier = (_settled if is_far else LimitedAssignment)(
+            few, centers, on_sample(limits, few, rows)
+        )
+        centers = earlier.centers
+    best = _settled(rows, centers, limits, earlier)
     alone = rows.on_one_thread()
     for attempts in batched(range(1, tries), SIDE_BY_SIDE, strict=False):
         starts = [_proposal(best, attempt < RESTARTS * tries, rng) for attempt in attempts]
@@ -64,8 +69,10 @@ def matched(rows: Rows, centers: Array, limits: Limits) -> Array:
     return centers.take(order, axis=0)
 
 
-def _settled(rows: Rows, centers: Array, limits: Limits) -> LimitedAssignment:
-    assignment = LimitedAssignment(rows, centers, limits)
+def _settled(
+    rows: Rows, centers: Array, limits: Limits, earlier: LimitedAssignment | None = None
+) -> LimitedAssignment:
+    assignment = LimitedAssignment(rows, centers, limits, earlier)
     lloyd(assignment, STOP._replace(max_iter=2, relaxation=1))  # these moves are long
     lloyd(assignment, STOP)
     return assignment

@@ -10,7 +10,9 @@ from .._runtime.types import Array
 from .packing import probe
 from .rounding import evened, within_limits
 from .summed import SummedLabels
+lazy from .._kernels.targets.baseline import Pricing
 
+REGROUP = (2, 8, 32, 128)  # scans after which rows are grouped anew; moves grow ever smaller
 FAR_MOVE = 0.01  # share of the inertia that it gains, from which old prices are worse than none
 
 
@@ -33,6 +35,9 @@ class LimitedAssignment(SummedLabels):
 
     By weight a few rows would have to be split, so the limits hold only once it has concluded.
     """
+
+    _pricing: Pricing | None = None
+    _scans: int
 
     def __init__(
         self, rows: Rows, centers: Array, limits: Limits, earlier: LimitedAssignment | None = None
@@ -62,6 +67,7 @@ class LimitedAssignment(SummedLabels):
             self._quotas[order],
             None,
         )
+        self._pricing = None
         numbers = order.argsort().astype(np.int32)
         self._take_labels(self.centers[order], numbers[self.labels], afresh=True)
         return 0
@@ -79,8 +85,13 @@ class LimitedAssignment(SummedLabels):
             self.centers, self._packed = self.refresh_means(), None
 
     def _cheapest(self, centers: Array) -> Array:
-        kernels, (least, most, loads, _) = _kernels.active, self.limits
-        self._packed = probe(self.rows, centers)
+        kernels, rows, (least, most, loads, _) = _kernels.active, self.rows, self.limits
+        self._packed = probe(rows, centers)
         self._prices -= self._prices[-1]
-        pricing = kernels.Pricing(self._packed, self._prices)
-        return kernels.Transport(pricing, loads, self._prices, self._quotas, least, most).solve()
+        if self._pricing is None:
+            self._pricing, self._scans = kernels.Pricing(rows.kernel, len(centers), loads), 0
+        self._pricing.scan(self._packed, self._prices)
+        self._scans += 1
+        if self._scans in REGROUP and not (rows.sparse or rows.on_disk):
+            self._pricing.regroup()
+        return kernels.Transport(self._pricing, self._prices, self._quotas, least, most).solve()

@@ -9,9 +9,7 @@ from libc.math cimport INFINITY, frexp, ldexp, pow, rint, sqrt
 from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memchr, memcmp, memcpy, memmove, memset
-from libcpp.algorithm cimport (
-    binary_search, make_heap, partial_sort, pop_heap, push_heap, sort,
-)
+from libcpp.algorithm cimport binary_search, make_heap, partial_sort, pop_heap, push_heap, sort
 from libcpp.atomic cimport atomic
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
@@ -66,6 +64,7 @@ include "methods/seeding.pxi"
 include "methods/breathing.pxi"
 include "methods/trial.pxi"
 include "methods/population.pxi"
+include "methods/rivals.pxi"
 include "methods/pricing.pxi"
 include "methods/transport.pxi"
 include "methods/stream.pxi"

@@ -1,6 +1,6 @@
 # A tile: the few dozen rows that a task works on at once, and all that it learns about them.
 #
-# Uses: core/memory, core/matrix, core/cost, scan/codes, scan/packing
+# Uses: core/memory, core/vectors, core/matrix, core/cost, scan/codes, scan/packing
 
 cdef enum:
     TILE = TILE_VECTORS * FLOAT_LANES  # rows; half as many in double precision
@@ -129,3 +129,18 @@ cdef inline void keep_best(
     store(<floating*>t.best + r, best)
     store(<floating*>t.second + r, second)
     store(<floating*>t.place + r, where)
+
+
+cdef inline Vector[floating] least_margins(
+    const Tile* t, Py_ssize_t place, const floating* cutoffs
+) noexcept nogil:
+    """For a vector of listed centres, the least by which any row's score is above its cutoff."""
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), a, r
+    cdef const floating* scores = <floating*>t.scores + place * TILE_VECTORS * lanes
+    cdef Vector[floating] block[FLOAT_LANES]
+    for a in range(lanes):  # those past the list hold anything
+        block[a] = load(cutoffs) - load(scores)  # negated
+        for r from lanes <= r < TILE_VECTORS * lanes by lanes:
+            block[a] = maximum(block[a], load(cutoffs + r) - load(scores + r))
+        scores += TILE_VECTORS * lanes
+    return broadcast(<floating>0) - reduce_each(<Vector[floating]*>block, False)

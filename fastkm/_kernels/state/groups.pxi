@@ -287,11 +287,9 @@ cdef void note_bounds(const Tile* t, float* upper, Round* seen, floating _) noex
     """Take in a scored tile's upper bounds, reach and margins."""
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), r, v, place
     cdef Vector[floating] cutoff[TILE_VECTORS]
-    cdef Vector[floating] block[FLOAT_LANES]
     cdef Vector[floating] best, square, margin, most = broadcast(<floating>0)
     cdef Vector[floating] infinite = broadcast(<floating>INFINITY)
     cdef Vector[float] growth = broadcast(seen.growth), lowest
-    cdef const floating* scores = <floating*>t.scores
     for r from 0 <= r <= t.count - FLOAT_LANES by FLOAT_LANES:
         growth = maximum(growth, load(<float*>t.upper + r) - load(upper + r))
     seen.growth = largest(growth)
@@ -306,13 +304,8 @@ cdef void note_bounds(const Tile* t, float* upper, Round* seen, floating _) noex
         square = load(<floating*>t.floor + v * lanes) + cutoff[v]
         most = maximum(most, if_less(square, infinite, square, infinite))
     seen.reach = max(seen.reach, above(largest(most)))
-    for place from 0 <= place < t.n_listed by lanes:  # lanes past the list hold anything
-        for r in range(lanes):
-            block[r] = cutoff[0] - load(scores)  # negated
-            for v in range(1, <Py_ssize_t>TILE_VECTORS):
-                block[r] = maximum(block[r], cutoff[v] - load(scores + v * lanes))
-            scores += TILE_VECTORS * lanes
-        margin = broadcast(<floating>0) - reduce_each(<Vector[floating]*>block, False)
+    for place from 0 <= place < t.n_listed by lanes:
+        margin = least_margins(t, place, <const floating*>cutoff)
         if floating is float:
             lowest = margin
         else:
