@@ -1,5 +1,6 @@
 """Trimmed k-means: the rows farthest from their centres are in no cluster's sums."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +14,7 @@ from .packing import pack
 from .summed import SummedLabels
 lazy from .._kernels.targets.baseline import PackedCenters
 
-BORDER = 0.08  # share of the rows that are measured after a small move
+BORDER = 0.12  # share of the rows that are measured after a small move
 
 
 class TrimmedAssignment(SummedLabels):
@@ -44,17 +45,19 @@ class TrimmedAssignment(SummedLabels):
 
     def _trim(self, afresh: bool = False) -> int:
         nearest, border = self._nearest, self._border
-        self._packed, labels = nearest.packed, nearest.labels.copy()
+        self._packed, labels = nearest.packed, nearest.labels
         if afresh or border is None or not border.holds_for(nearest.centers):
             squares = _squares(self.rows, nearest.packed, labels)
             trimmed = farthest_within(squares, self.rows.weights, self._allowed)
             if not afresh and len(trimmed):
-                self._border = Border(self.rows, nearest.centers, np.sqrt(squares), trimmed)
+                self._border = Border(self.rows, nearest.centers, squares, trimmed)
         else:
             trimmed = border.trimmed(nearest.centers, labels, self._allowed)
         self._border = None if afresh else self._border
-        labels[trimmed] = -1
-        return self._take_labels(nearest.centers, labels, afresh)
+        own, labels[trimmed] = labels.take(trimmed), -1  # for a moment: a copy would cost a pass
+        moved = self._take_labels(nearest.centers, labels, afresh)
+        labels[trimmed] = own
+        return moved
 
 
 class Border:
@@ -64,18 +67,18 @@ class Border:
     half of the border's width, every other row stays on its side.
     """
 
-    def __init__(self, rows: Rows, centers: Array, distances: Array, trimmed: Array) -> None:
-        cut = distances[trimmed].min()
-        gaps = np.abs(distances - cut)
-        distances[trimmed] = 0
-        jump = cut - distances.max()  # to the farthest row that is kept
-        some: Array = gaps[:: len(gaps) // 1024 + 1]
-        width = float(np.quantile(some, BORDER))
-        self.rows, self.centers, self.drift = rows, centers, (width - jump - 1e-6 * cut) / 2
-        self.members, self.beyond = (
-            (gaps <= width).nonzero()[0],
-            trimmed.compress(gaps.take(trimmed) > width),
-        )
+    def __init__(self, rows: Rows, centers: Array, squares: Array, trimmed: Array) -> None:
+        far: Array = squares.take(trimmed)
+        cut, some = math.sqrt(far.min()), np.sqrt(squares[:: len(squares) // 1024 + 1])
+        gaps: Array = np.abs(some - cut)
+        width: float = np.sort(gaps).item(int(BORDER * len(gaps)))
+        low, high = max(cut - width, 0) ** 2, (cut + width) ** 2
+        self.rows, self.centers, self.beyond = rows, centers, trimmed.compress(far > high)
+        self.members: Array = ((low <= squares) & (squares <= high)).nonzero()[0]
+        squares[trimmed] = 0
+        kept: Array = squares.take(self.members)
+        jump = cut - math.sqrt(kept.max(initial=0))  # to the farthest row that is kept
+        self.drift = (width - jump - 1e-6 * cut) / 2
 
     @cached_property
     def near(self) -> Rows:

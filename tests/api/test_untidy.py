@@ -219,3 +219,12 @@ def test_trim_must_keep_enough_rows(rng):
 def test_a_row_without_weight_is_no_outlier(rng):
     model = KMeans(1, trim=0.05).fit(groups(rng), sample_weight=np.arange(800) % 4 == 0)
     assert model.outliers_.sum() == 10
+
+
+def test_trimming_is_refused_where_fewer_rows_than_clusters_hold_the_weight_kept():
+    X = np.arange(4.0)[:, None]
+    with pytest.raises(ValueError, match="keeps 2 of 4 rows"):
+        KMeans(3, trim=0.5).fit(X)
+    with pytest.raises(ValueError, match="keeps 1 of 4 rows"):
+        KMeans(3, trim=0.05).fit(X, sample_weight=[1, 100, 1, 1])
+    assert KMeans(3, trim=0.3).fit(X, sample_weight=[2, 2, 2, 3]).outliers_.sum() == 1

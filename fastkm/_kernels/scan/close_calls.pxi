@@ -36,6 +36,10 @@ cdef bint decide(Tile* t, uint64_t close, floating _) noexcept nogil:
         close = settle_approximately(t, close)
         if not close:
             return True
+    if s.data.x.has_missing:
+        close = settle_blank_rows(t, close, _)
+        if not close:
+            return True
     cdef Py_ssize_t k, r, p, count
     cdef double best[TILE]
     cdef double second[TILE]
@@ -69,6 +73,22 @@ cdef bint decide(Tile* t, uint64_t close, floating _) noexcept nogil:
         t.upper[r] = above(best[r])
         t.lower[r] = min(t.lower[r], below(second[r]))
     return True
+
+
+cdef uint64_t settle_blank_rows(Tile* t, uint64_t close, floating _) noexcept nogil:
+    """A row with no values ties with every centre. Return the other close calls."""
+    cdef const floating* present = <floating*>t.columns + t.s.centers.d * t.size
+    cdef uint64_t todo = close
+    cdef Py_ssize_t r, j
+    while todo:
+        r, j = lowest_bit(todo), 0
+        todo &= todo - 1
+        while j < t.s.centers.d and present[j * t.size + r] == 0:
+            j += 1
+        if j == t.s.centers.d and (<floating*>t.square)[r] == 0:
+            t.labels[r], t.upper[r], t.lower[r] = t.listed[0], above(0), 0
+            close ^= <uint64_t>1 << r
+    return close
 
 
 cdef uint64_t settle_approximately(Tile* t, uint64_t close) noexcept nogil:
