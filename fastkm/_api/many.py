@@ -52,7 +52,7 @@ class ManyKMeans:
         self.inertia_ = np.array([each.inertia for each in solutions])
         self.n_iter_ = np.array([each.outcome.n_iter for each in solutions])
         self.converged_ = np.array([each.outcome.converged for each in solutions])
-        self._models: list[Any] = [models[0](), *models[1:]]
+        self._models: list[KMeans | Callable[[], KMeans]] = [models[0](), *models[1:]]
 
     def predict(self, tables: Any) -> Array | list[Array]:
         """Return the nearest centre of each row of each table: a product quantiser's codes.
@@ -72,7 +72,7 @@ class ManyKMeans:
         >>> fit_many([[[0], [2], [9]], [[1], [5]]], 2).predict([[[8]], [[2]]]).tolist()
         [[1], [0]]
         """
-        first, centers = self._models[0], self.cluster_centers_
+        first, centers = self._made(0), self.cluster_centers_
         is_stack = type(centers) is np.ndarray and centers.shape[:1] == (len(self._models),)
         if is_stack and "feature_names_in_" not in first.__dict__:
             spherical = first.metric == "cosine"
@@ -116,9 +116,9 @@ class ManyKMeans:
         vars(self).update(state["attributes"])
 
     def _made(self, i: int) -> KMeans:
-        if not isinstance(model := self._models[i], KMeans):
-            model = self._models[i] = model()
-        return model
+        model = self._models[i]
+        self._models[i] = made = model if isinstance(model, KMeans) else model()
+        return made
 
 
 def fit_many(
