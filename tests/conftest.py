@@ -36,6 +36,7 @@ def precision(request, build, monkeypatch):
     forced = getattr(cost, request.param)
     monkeypatch.setattr(packing, "FEWEST_PROBED_ROWS", 0)
     monkeypatch.setattr(cost, "lowest_precision", lambda *_, **__: forced)
+    monkeypatch.setattr(cost, "is_tiny", lambda *_: False)
     monkeypatch.setattr(cost, "too_coarse", lambda *_, **__: False)
     monkeypatch.setattr(_kernels.active, "label_small", lambda *_: None)
     return forced
@@ -46,6 +47,7 @@ def pruner(request, monkeypatch):
     """Each way to skip work, from the first move on."""
     monkeypatch.setattr(cost, "groups_pay", lambda *_, **__: request.param == "groups")
     monkeypatch.setattr(local, "SETTLED", 2)
+    monkeypatch.setattr(cost, "is_tiny", lambda *_: False)
 
 
 @pytest.fixture(params=parameters.ALGORITHMS)

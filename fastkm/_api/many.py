@@ -97,8 +97,11 @@ class ManyKMeans:
             raise TypeError(f"A table is looked up by its position, not by {i!r}.")
         if not -len(self) <= i < len(self):
             raise IndexError(f"There is no table {i}: {len(self)} were fitted.")
-        centers, labels = self.cluster_centers_[i].copy(), self.labels_[i].copy()
-        return _copy(self._made(i), cluster_centers_=centers, labels_=labels)
+        model = _copy(
+            self._made(i), cluster_centers_=self.cluster_centers_[i], labels_=self.labels_[i]
+        )
+        arrays = {name: each for name, each in vars(model).items() if isinstance(each, np.ndarray)}
+        return _copy(model, **{name: each.copy() for name, each in arrays.items()})
 
     def __len__(self) -> int:
         return len(self._models)

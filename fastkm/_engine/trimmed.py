@@ -21,7 +21,7 @@ class TrimmedAssignment(SummedLabels):
     _border: Border | None = None
 
     def __init__(self, rows: Rows, centers: Array, share: float) -> None:
-        self.rows, self._allowed = rows, share * rows.total_weight * (1 + 1e-12)
+        self.rows, self._allowed = rows, allowed_weight(rows, share)
         self._nearest = LocalAssignment(rows, centers)
         self._trim(afresh=True)
 
@@ -96,16 +96,20 @@ class Border:
         return np.append(self.beyond, within)
 
 
+def allowed_weight(rows: Rows, share: float) -> float:
+    return share * rows.total_weight * (1 + 1e-12)  # so that 0.29 of 100 rows is 29
+
+
 def require_kept(rows: Rows, share: float, k: int) -> None:
     """Refuse to trim so much that fewer than k rows are enough, and some centre has none."""
-    weights = rows.weights
+    weights, allowed = rows.weights, allowed_weight(rows, share)
     if weights is None:
-        kept = rows.n - int(share * rows.n)
-    elif (1 - share) * rows.total_weight > (k - 1) * weights.max():
+        kept = rows.n - int(allowed)
+    elif rows.total_weight - allowed > (k - 1) * weights.max():
         return
     else:
         totals = np.sort(weights).cumsum()
-        kept = rows.n - int(totals.searchsorted(share * rows.total_weight, "right"))
+        kept = rows.n - int(totals.searchsorted(allowed, "right"))
     if kept < k:
         raise ValueError(f"trim={share} keeps {kept} of {rows.n} rows, too few for n_clusters={k}.")
 

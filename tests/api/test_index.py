@@ -11,7 +11,7 @@ import reference
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastkm import CenterIndex, KMeans, _kernels
+from fastkm import CenterIndex, KMeans, _kernels, fit_many
 from fastkm._api import index as module
 
 
@@ -114,3 +114,27 @@ def test_a_few_narrow_rows_get_their_nearest_centres(build, rng, d, dtype):
     for size in 1, 9:
         labels = KMeans.from_centers(centers).predict(X[:size])
         assert_array_equal(labels, reference.nearest(X[:size], centers))
+
+
+@pytest.mark.parametrize("dtype", "df")
+@pytest.mark.parametrize("center_type", "df")
+@pytest.mark.filterwarnings("ignore:Table 0 has fewer")
+@pytest.mark.parametrize("d", [1, 4, 5, 8, 13, 16, 17, 70])
+def test_few_rows_far_from_the_first_are_told_from_near_ties(build, rng, dtype, center_type, d):
+    """The first row is the origin, so the others' estimates are far coarser than these gaps."""
+    X = (rng.normal(size=(64, d)) + 300 * rng.integers(2, size=(64, 1))).astype(dtype)
+    centers = (X.repeat(9, axis=0) + rng.normal(0, 0.01, (576, d))).astype(center_type)[:-3]
+    expected = reference.nearest(X, centers)
+    models = fit_many([centers, centers], 573, init=centers, max_iter=1)
+    models.cluster_centers_[:] = centers, centers[::-1]
+    for size in 1, 2, 3, 5, 8, 20, 21, 64:
+        assert_array_equal(KMeans.from_centers(centers).predict(X[:size]), expected[:size])
+        labels = models.predict(np.array([X[:size], X[:size]]))
+        assert_array_equal(labels, [expected[:size], reference.nearest(X[:size], centers[::-1])])
+
+
+@pytest.mark.parametrize("scale", [1e-25, 1e17, 1e30])
+@pytest.mark.parametrize("d", [3, 40])
+def test_few_rows_beyond_the_range_of_float32_squares(build, rng, scale, d):
+    X, centers = (np.float32(scale * rng.normal(size=(n, d))) for n in (7, 200))
+    assert_array_equal(KMeans.from_centers(centers).predict(X), reference.nearest(X, centers))

@@ -102,3 +102,21 @@ def test_small_tables_ignore_their_neighbours_scale_weights_and_length(build, rn
 def test_grouped_frames_are_refused_with_advice():
     with pytest.raises(TypeError, match="for _, g in groups"):
         fit_many(pd.DataFrame({"key": [0, 0], "x": [1, 2]}).groupby("key"), 2)
+
+
+def test_tables_may_be_given_centres_of_their_own_number(rng):
+    models, X = fit_many(rng.normal(size=(2, 20, 2)), 3), rng.normal(size=(2, 8, 2))
+    ragged = np.array([models.cluster_centers_[0], models.cluster_centers_[1, :2]], object)
+    models.cluster_centers_ = ragged
+    assert_array_equal(
+        models.predict(X), [reference.nearest(*each) for each in zip(X, ragged, strict=True)]
+    )
+
+
+def test_a_model_shares_no_array_with_the_stack(rng):
+    models = fit_many(rng.normal(size=(2, 20, 2)), 3)
+    for each in vars(models[1]).values():
+        if isinstance(each, np.ndarray):
+            each[:] = 0
+    assert models[1].cluster_sizes_.all()
+    assert models[1].history_.all()

@@ -225,6 +225,8 @@ def test_trimming_is_refused_where_fewer_rows_than_clusters_hold_the_weight_kept
     X = np.arange(4.0)[:, None]
     with pytest.raises(ValueError, match="keeps 2 of 4 rows"):
         KMeans(3, trim=0.5).fit(X)
+    with pytest.raises(ValueError, match="keeps 71 of 100 rows"):
+        KMeans(72, trim=0.29).fit(np.arange(100.0)[:, None])
     with pytest.raises(ValueError, match="keeps 1 of 4 rows"):
         KMeans(3, trim=0.05).fit(X, sample_weight=[1, 100, 1, 1])
     assert KMeans(3, trim=0.3).fit(X, sample_weight=[2, 2, 2, 3]).outliers_.sum() == 1

@@ -26,7 +26,7 @@ cdef struct Change:  # of a centre, since the last pass
 
 
 cdef inline Rivals unscored(double lead, Py_ssize_t g) noexcept nogil:
-    return Rivals(lowered(lead), lowered(lead), -1 - g, -1)
+    return Rivals(shortened(lead), shortened(lead), -1 - g, -1)
 
 
 @cython.final
@@ -123,8 +123,8 @@ cdef class Pricing(Divisible):
 
     cdef inline Py_ssize_t level_of(self, Py_ssize_t i) noexcept nogil:
         cdef Py_ssize_t v = self.label[i]
-        cdef float[2] sizes = [self.rivals[i].lead, min(self.tops[v] - self.price[v], 1e38)]
-        cdef int32_t level = ((<int32_t*>sizes)[0] >> 22) - ((<int32_t*>sizes)[1] >> 22)
+        cdef int32_t top = shortened(self.tops[v] - self.price[v])
+        cdef int32_t level = (self.rivals[i].lead >> 19) - (top >> 19)  # from the exponents
         return v * LEVELS + min(max(level + LEVELS - 12, 0), LEVELS - 1)
 
     cdef void start_group(self, Py_ssize_t g) noexcept nogil:
@@ -150,7 +150,8 @@ cdef class Pricing(Divisible):
 
     cdef inline void enrol(self, Group* group, Py_ssize_t i, Py_ssize_t g) noexcept nogil:
         """A row with no rival that was scored notes its group in place of one, as -1 - g."""
-        group.load, group.lead = group.load + self.load_of(i), min(group.lead, self.rivals[i].lead)
+        group.load += self.load_of(i)
+        group.lead = min(group.lead, lengthened(self.rivals[i].lead))
         if group.label != self.label[i]:
             group.label = -1
         if self.rivals[i].first < 0:

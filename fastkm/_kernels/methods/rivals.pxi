@@ -5,9 +5,11 @@
 #
 # Uses: core/range, scan/packing, scan/tile, scan/sparse, scan/nearest
 
+ctypedef int32_t Short  # the upper half of a double: all of its range, rounded toward zero
+
 cdef struct Rivals:  # of a row
-    float lead
-    float floor  # the least margin of all rivals but the two
+    Short lead
+    Short floor  # the least margin of all rivals but the two
     int32_t first, second  # negative for none
 
 cdef struct Priced:  # what a tile's rows add to
@@ -27,8 +29,13 @@ cdef inline void lower_to(atomic[double]* least, double value) noexcept nogil:
         pass
 
 
-cdef inline float lowered(double margin) noexcept nogil:
-    return <float>min(margin, 1e38) * ROUND_DOWN if margin > 1e-37 else 0
+cdef inline Short shortened(double margin) noexcept nogil:
+    return <Short>((<int64_t*>&margin)[0] >> 32) if margin > 0 else 0
+
+
+cdef inline double lengthened(Short margin) noexcept nogil:
+    cdef int64_t bits = <int64_t>margin << 32
+    return (<double*>&bits)[0]
 
 
 cdef int price_tile(Tile* t, Priced* out, floating _) except -1 nogil:
@@ -90,7 +97,11 @@ cdef inline void rank_in_lanes(const Tile* t, Priced* out, floating _) noexcept 
     cdef Vector[floating] zero = broadcast(<floating>0), infinite = broadcast(<floating>INFINITY)
     cdef Vector[floating] cutoff, margin, lead, following, floor, first, second, center
     cdef floating found[4][TILE]
-    cdef floating rest = lowered(out.rest) if floating is float else out.rest
+    cdef floating rest
+    if floating is float:
+        rest = <float>min(out.rest, 1e38) * ROUND_DOWN if out.rest > 1e-37 else 0
+    else:
+        rest = out.rest
     for r from 0 <= r < TILE_VECTORS * lanes by lanes:
         lead = following = floor = broadcast(rest)
         cutoff, first = load(<floating*>t.cutoff + r), broadcast(<floating>-1)
@@ -109,7 +120,8 @@ cdef inline void rank_in_lanes(const Tile* t, Priced* out, floating _) noexcept 
         store(<floating*>found[3] + r, second)
     for r in range(t.count):
         out.rivals[r] = Rivals(
-            lowered(found[0][r]), lowered(found[1][r]), <int32_t>found[2][r], <int32_t>found[3][r]
+            shortened(found[0][r]), shortened(found[1][r]), <int32_t>found[2][r],
+            <int32_t>found[3][r],
         )
 
 
@@ -127,7 +139,7 @@ cdef inline Rivals nearest_rivals(
                 lead, following, first, second = margins[p], lead, t.listed[p], first
             elif margins[p] < following:
                 following, second = margins[p], t.listed[p]
-    return Rivals(lowered(lead), lowered(floor), first, second)
+    return Rivals(shortened(lead), shortened(floor), first, second)
 
 
 cdef double measure_margins(

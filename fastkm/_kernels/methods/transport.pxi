@@ -115,7 +115,8 @@ cdef class Transport(Arena):
 
     cdef int await_row(self, Py_ssize_t i) except -1 nogil:
         cdef Py_ssize_t v = self.pricing.label[i]
-        return push_entry(&self.unknown[v], self.pricing.rivals[i].lead + self.first_price[v], i)
+        cdef double lead = lengthened(self.pricing.rivals[i].lead)
+        return push_entry(&self.unknown[v], lead + self.first_price[v], i)
 
     def solve(self):
         """Return the labels. A row that is split goes where most of it lies."""
@@ -260,21 +261,20 @@ cdef class Transport(Arena):
         pop(&self.unknown[heap])
         if i < 0:
             return self.open_group(-1 - i)
+        if heap < self.k and self.pricing.rivals[i].first < 0 and self.pricing.members != NULL:
+            self.pricing.score_in_full(self.tile, -1 - self.pricing.rivals[i].first)
         known, s = self.pricing.rivals[i], self.share_in(i, v)
         if heap >= self.k:
             known.first = -1
             if not self.shares[s].load or bound != self.floor_of(i) - self.shares[s].square:
                 return 0  # it has left, or has been measured since
-        elif known.first < 0 and self.pricing.members != NULL and known.lead < 1e37:
-            self.pricing.score_in_full(self.tile, -1 - known.first)
-            return self.await_row(i)
-        elif known.lead + self.first_price[v] > bound:  # its group has been scored since
+        elif lengthened(known.lead) + self.first_price[v] > bound:  # its group was scored since
             return self.await_row(i)
         else:
             s = self.add_share(i, v, self.pricing.load_of(i))
         own = self.first[i]
         if known.first >= 0:
-            floor = self.shares[s].square + self.first_price[v] + known.floor
+            floor = self.shares[s].square + self.first_price[v] + lengthened(known.floor)
             self.add_share(i, known.first, 0)
             if known.second >= 0:
                 self.add_share(i, known.second, 0)

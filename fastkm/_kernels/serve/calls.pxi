@@ -83,15 +83,19 @@ def label_small(array, centers, bint spherical, hire):
         return None
 
 
+cdef bint is_stack(array) noexcept:
+    if not cnp.PyArray_CheckExact(array):
+        return False
+    return cnp.PyArray_NDIM(array) == 3 and cnp.PyArray_ISALIGNED(array)
+
+
 def label_small_stack(tables, centers, bint spherical, hire):
     """The same for a few rows of each table of a 3-D array, each against centres of its own."""
     cdef Matrix x, c
     cdef Py_ssize_t i, count = len(centers)
-    if not cnp.PyArray_CheckExact(tables) or cnp.PyArray_NDIM(tables) != 3 or len(tables) != count:
+    if not (is_stack(tables) and is_stack(centers) and len(tables) == count):
         return None
     if not (view_centers(centers[0], &c) and view_plain(tables[0], &x, c.d)) or x.n > FEW_ROWS:
-        return None
-    if not cnp.PyArray_ISALIGNED(<cnp.ndarray>tables):
         return None
     cdef Py_ssize_t step = cnp.PyArray_STRIDE(tables, 0)
     cdef Py_ssize_t center_step = cnp.PyArray_STRIDE(centers, 0)
