@@ -25,24 +25,26 @@ def balance(
     rows: Rows, centers: Array, limits: Limits, tries: int, rng: RandomGenerator
 ) -> LimitedAssignment:
     centers = matched(rows, centers, limits)
-    earlier = None
-    if (
-        few := sample(rows, FEW_ROWS * len(centers), rng)
-    ) is not rows:  # each row to move is a search
-        sizes = LocalAssignment(rows, centers, reused=False).sums.weights
-        sizes *= limits.total_load(rows.n) / rows.total_weight
-        is_far = (sizes - limits.most).clip(0).sum() > FAR_OFF * sizes.sum()
-        earlier = (_settled if is_far else LimitedAssignment)(
-            few, centers, on_sample(limits, few, rows)
-        )
-        centers = earlier.centers
-    best = _settled(rows, centers, limits, earlier)
+    earlier = _on_few_rows(rows, centers, limits, rng)
+    best = _settled(rows, earlier.centers if earlier else centers, limits, earlier)
     alone = rows.on_one_thread()
     for attempts in batched(range(1, tries), SIDE_BY_SIDE, strict=False):
         starts = [_proposal(best, attempt < RESTARTS * tries, rng) for attempt in attempts]
         found = parallel.run(_settled, [(alone, start, limits) for start in starts], rows.threads)
         best = min(best, *found, key=lambda each: each.inertia)
     return best
+
+
+def _on_few_rows(
+    rows: Rows, centers: Array, limits: Limits, rng: RandomGenerator
+) -> LimitedAssignment | None:
+    """A rough start, since each row that must move is a search."""
+    if (few := sample(rows, FEW_ROWS * len(centers), rng)) is rows:
+        return None
+    sizes = LocalAssignment(rows, centers, reused=False).sums.weights
+    sizes *= limits.total_load(rows.n) / rows.total_weight
+    is_far = (sizes - limits.most).clip(0).sum() > FAR_OFF * sizes.sum()
+    return (_settled if is_far else LimitedAssignment)(few, centers, on_sample(limits, few, rows))
 
 
 def on_sample(limits: Limits, part: Rows, rows: Source) -> Limits:
