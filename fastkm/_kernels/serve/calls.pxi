@@ -99,6 +99,8 @@ def label_small_stack(tables, centers, bint spherical, hire):
         return None
     cdef Py_ssize_t step = cnp.PyArray_STRIDE(tables, 0)
     cdef Py_ssize_t center_step = cnp.PyArray_STRIDE(centers, 0)
+    x.limit += (count - 1) * max(step, 0)
+    c.limit += (count - 1) * max(center_step, 0)
     labels = empty_table(count, x.n, cnp.NPY_INT32)
     cdef int32_t* out = <int32_t*>address(labels)
     cdef Search job

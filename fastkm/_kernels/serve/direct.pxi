@@ -40,7 +40,6 @@ cdef void fill_directly(Table* given, const Direct* buffers, floating _) noexcep
     cdef floating kept = 1 - error_share(SINGLE if floating is float else DOUBLE, d)
     cdef bint is_done = False
     take_rows_about_first(given, buffers, kept)
-    memset(table.residuals, 0, table.width * sizeof(float))
     if floating is float and d <= 4:  # constant sizes, so that the columns stay in registers
         is_done = measure_narrow(&table, &direct, 4, kept)
     elif floating is float and d <= 8:

@@ -84,6 +84,7 @@ cdef class Search(Divisible):
         table.x, table.centers, table.skipped = self.x, self.rows.data.x, self.spherical
         prepare_table(&table, scratch, self.block + self.spherical, self.slab)
         selection.n, selection.zeros = self.n, self.zeros_ if self.spherical else <double*>NULL
+        table.has_residuals = self.spherical or (t != NULL and self.s.precision == BYTES)
         selection.wants_label = t == NULL and self.slabs == 1 and not self.spherical
         prepare_selection(&selection, scratch, &table)
         if t == NULL:
@@ -133,5 +134,6 @@ cdef class Search(Divisible):
 
 
 cdef inline Matrix shifted(Matrix m, Py_ssize_t step) noexcept nogil:
-    m.data, m.limit = m.data + step, m.limit + step
+    """Its `limit` must be that of the whole stack."""
+    m.data += step
     return m

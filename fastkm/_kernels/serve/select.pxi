@@ -34,6 +34,7 @@ cdef int prepare_selection(Selection* s, Scratch* scratch, const Table* table) e
     s.minima = <float*>borrow(scratch, 4 * most * sizeof(float))
     s.residuals, s.listed = s.minima + most, <int32_t*>s.minima + 2 * most
     s.places = s.listed + most
+    memset(s.residuals, 0, most * sizeof(float) * (not table.has_residuals))
     s.kept = <Neighbour*>borrow(scratch, max(most, s.n) * sizeof(Neighbour))
     s.row, s.scaled = as_plain(&table.x, FLOAT64), as_plain(&table.centers, table.centers.kind)
     s.row.data = <char*>borrow(scratch, 2 * line)
@@ -47,7 +48,7 @@ cdef void form_groups(Selection* s, const Table* table) noexcept nogil:
     cdef Vector[float] most
     s.groups = round_up(min(max(4 * s.n, table.count // GROUP_DEPTH), table.count), FLOAT_LANES)
     store(table.residuals + table.count, broadcast(<float>0))
-    for first from 0 <= first < s.groups by FLOAT_LANES:
+    for first from 0 <= first < s.groups * table.has_residuals by FLOAT_LANES:
         most, j = load(table.residuals + first), first + s.groups
         while j < table.count:
             most, j = maximum(most, load(table.residuals + j)), j + s.groups
@@ -138,8 +139,8 @@ cdef int measure_places(Selection* s, const Table* table, Py_ssize_t count) exce
     cdef Py_ssize_t p, k
     cdef double square
     for p in range(count):
-        prefetch(table.centers.data + (table.first + s.places[p]) * table.centers.stride)
-    for p in range(count):
+        if p + 2 < count:
+            prefetch_row(&table.centers, table.first + s.places[p + 2])
         k = table.first + s.places[p]
         if s.zeros != NULL:
             scale_center(&table.centers, k, <char*>s.scaled.data, s.zeros)

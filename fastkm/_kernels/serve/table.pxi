@@ -18,6 +18,7 @@ cdef struct Table:
     bint skipped  # whether the first row is a zero row, and none of x
     Py_ssize_t width
     float* squares  # [row][centre], padded with infinity
+    bint has_residuals  # otherwise they are zero, and not written
     float* residuals
     float* row_residuals
     const float* row_squares  # about the origin, where the squares are also near upper bounds
@@ -71,6 +72,7 @@ cdef int prepare_table(
     table.residuals = table.squares + n_rows * table.width
     table.row_residuals = table.residuals + table.width
     table.row_squares = NULL
+    memset(table.residuals, 0, table.width * sizeof(float))
     return 0
 
 
@@ -100,7 +102,6 @@ cdef void fill_by_tiles(Table* table, Tile* t, Tiles tiles, floating _) noexcept
     for i in range(t.n_listed):
         table.row_residuals[i + table.skipped] = t.s.terms[first + i].residual
     if t.s.precision != BYTES:
-        memset(table.residuals, 0, width * sizeof(float))
         memset(table.row_residuals, 0, table.n_rows * sizeof(float))
     if t.is_gathered:
         take_range(t, 0, t.size)
