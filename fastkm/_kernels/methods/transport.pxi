@@ -12,7 +12,7 @@
 # Uses: core/memory, core/range, scan/tile, scan/sparse, methods/rivals, methods/pricing
 
 cdef enum:
-    RIVALS = 3  # that a row lists when it is first measured; each later time doubles its list
+    RIVALS = 3  # that a row adds to those from the scan, at least; each time doubles its list
 
 ctypedef pair[double, Py_ssize_t] Entry  # a cost, negated for the heaps, and what it is for
 
