@@ -53,9 +53,9 @@ def report_costs() -> None:
     for name in "digits", "small-patches", "simulated-groups", "simulated-uniform":
         load, k = data.CASES[name]
         X = load()[:100_000]
-        plain = seconds(KMeans, X, k, 3)
-        missing = seconds(KMeans, punctured(X, np.random.default_rng(0)), k, 3, nan_policy="omit")
-        trimmed = seconds(KMeans, X, k, 3, trim=0.05)
+        plain = seconds(KMeans, X, k, 10)
+        missing = seconds(KMeans, punctured(X, np.random.default_rng(0)), k, 10, nan_policy="omit")
+        trimmed = seconds(KMeans, X, k, 10, trim=0.05)
         line(name, milliseconds(plain), f"{missing / plain:.1f}x", f"{trimmed / plain:.1f}x")
 
 

@@ -159,7 +159,7 @@ def _elbow(
     distortions = np.array([point.inertia for point in curve.values()]) / sample.total_weight
     dip_rows, n = DipRows.of(sample, rng), rows.observations
     evidence = _verdict.Evidence(
-        np.array(list(curve)), distortions, centers, dip_rows, n, rows.threads
+        np.array(list(curve)), distortions, centers, dip_rows, n, dip_rows.halves(rows.threads)
     )
     return _verdict.by_elbow(ks, evidence)
 

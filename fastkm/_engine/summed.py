@@ -57,6 +57,9 @@ class SummedLabels(Assignment):
     def _blank_sums(self) -> ClusterSums:
         return _kernels.active.ClusterSums(self.rows.kernel, self.centers)
 
+    def _start_afresh(self) -> None:
+        self.sums, self.kernel_labels = self._blank_sums(), _kernels.active.Labels(self.rows.kernel)
+
     def _update_sums(self) -> None:
         self.kernel_labels.follow(self.sums, self.moved)
         self._review()
@@ -73,10 +76,7 @@ class SummedLabels(Assignment):
         """For rules that label the rows themselves. A row labelled -1 is in no sum."""
         self.centers = centers
         if afresh:
-            self.sums, self.kernel_labels = (
-                self._blank_sums(),
-                _kernels.active.Labels(self.rows.kernel),
-            )
+            self._start_afresh()
         self.moved = self.kernel_labels.assign(labels, afresh)
         self._update_sums()
         return self.moved

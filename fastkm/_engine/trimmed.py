@@ -1,29 +1,28 @@
 """Trimmed k-means: the rows farthest from their centres are in no cluster's sums."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 
 from .. import _kernels
 from .._data import Rows
-from .._runtime import cost
 from .._runtime.types import Array
 from .local import LocalAssignment
-from .packing import pack
 from .summed import SummedLabels
-lazy from .._kernels.targets.baseline import PackedCenters
 
-BORDER = 0.12  # share of the rows that are measured after a small move
+NEAR_ROWS, NEAR_SHARE = 4096, 1 / 32  # that one thread may be left to choose among
+MOST_HALVINGS = 40  # of the range around the cut, which tied rows would never leave
 
 
 class TrimmedAssignment(SummedLabels):
-    _border: Border | None = None
+    _cut = 0.0  # the distance of the farthest row that is kept
 
     def __init__(self, rows: Rows, centers: Array, share: float) -> None:
         self.rows, self._allowed = rows, allowed_weight(rows, share)
         self._nearest = LocalAssignment(rows, centers)
-        self._trim(afresh=True)
+        self._border = _kernels.active.Border(self._nearest.kernel_labels)
+        # Were the cut farther out, the trimmed rows alone would have more inertia than all.
+        self._trim(2 * math.sqrt(self._nearest.inertia / rows.total_weight / share), afresh=True)
 
     @property
     def labels(self) -> Array:
@@ -36,64 +35,41 @@ class TrimmedAssignment(SummedLabels):
 
     def move(self, centers: Array) -> int:
         self._nearest.move(centers)
-        return self._trim()
+        steps = np.subtract(centers, self.centers, dtype=np.float64)
+        return self._trim(math.sqrt(np.vecdot(steps, steps).max()))
 
     def reorder(self, order: Array) -> int:
         moved = self._nearest.reorder(order)
-        self._trim(afresh=True)
+        self._trim(0, afresh=True)
         return moved
 
-    def _trim(self, afresh: bool = False) -> int:
-        nearest, border = self._nearest, self._border
-        self._packed, labels = nearest.packed, nearest.labels
-        if afresh or border is None or not border.holds_for(nearest.centers):
-            squares = _squares(self.rows, nearest.packed, labels)
-            trimmed = farthest_within(squares, self.rows.weights, self._allowed)
-            if not afresh and len(trimmed):
-                self._border = Border(self.rows, nearest.centers, squares, trimmed)
-        else:
-            trimmed = border.trimmed(nearest.centers, labels, self._allowed)
-        self._border = None if afresh else self._border
-        own, labels[trimmed] = labels.take(trimmed), -1  # for a moment: a copy would cost a pass
-        moved = self._take_labels(nearest.centers, labels, afresh)
-        labels[trimmed] = own
-        return moved
+    def _trim(self, drift: float, afresh: bool = False) -> int:
+        """No distance has changed by more than `drift`, and so neither has the cut."""
+        self.centers, self._packed = self._nearest.centers, self._nearest.packed
+        near, low, allowed = self._near_the_cut(drift + 1e-9 * (drift + self._cut))
+        distances, weights = self._border.distances.take(near), self.rows.weights
+        far = farthest_within(distances, None if weights is None else weights.take(near), allowed)
+        distances[far] = 0
+        self._cut = distances.max(initial=low).item()  # rounded weights may let all go
+        if afresh:
+            self._start_afresh()
+        self.moved = self._border.trim(self.kernel_labels, near.take(far), afresh)
+        self._update_sums()
+        return self.moved
 
-
-class Border:
-    """The rows near the cut between those that are kept and those that are trimmed.
-
-    No distance changes by more than the largest drift, nor does the cut. So while that is under
-    half of the border's width, every other row stays on its side.
-    """
-
-    def __init__(self, rows: Rows, centers: Array, squares: Array, trimmed: Array) -> None:
-        far: Array = squares.take(trimmed)
-        cut, some = math.sqrt(far.min()), np.sqrt(squares[:: len(squares) // 1024 + 1])
-        gaps: Array = np.abs(some - cut)
-        width: float = np.sort(gaps).item(int(BORDER * len(gaps)))
-        low, high = max(cut - width, 0) ** 2, (cut + width) ** 2
-        self.rows, self.centers, self.beyond = rows, centers, trimmed.compress(far > high)
-        self.members: Array = ((low <= squares) & (squares <= high)).nonzero()[0]
-        squares[trimmed] = 0
-        kept: Array = squares.take(self.members)
-        jump = cut - math.sqrt(kept.max(initial=0))  # to the farthest row that is kept
-        self.drift = (width - jump - 1e-6 * cut) / 2
-
-    @cached_property
-    def near(self) -> Rows:
-        return self.rows.subset(self.members)
-
-    def holds_for(self, centers: Array) -> bool:
-        steps = np.subtract(centers, self.centers, dtype=np.float64)
-        return bool(np.sqrt(np.vecdot(steps, steps).max()) < self.drift)
-
-    def trimmed(self, centers: Array, labels: Array, allowed: float) -> Array:
-        weights, near = self.rows.weights, self.near
-        allowed -= len(self.beyond) if weights is None else weights[self.beyond].sum()
-        squares = _squares(near, pack(near, centers, cost.SINGLE), labels[self.members])
-        within = self.members.take(farthest_within(squares, near.weights, allowed))
-        return np.append(self.beyond, within)
+    def _near_the_cut(self, drift: float) -> tuple[Array, float, float]:
+        """A few rows around the cut, the distance where they begin, and the weight left to trim."""
+        border, low, high = self._border, max(self._cut - drift, 0), self._cut + drift
+        beyond, count = border.follow(self.packed, self._cut, drift)
+        for _ in range(MOST_HALVINGS):
+            if count <= max(NEAR_SHARE * self.rows.n, NEAR_ROWS):
+                break
+            beyond, count = border.divide(low, middle := (low + high) / 2)
+            if beyond <= self._allowed:
+                high = middle
+            else:
+                beyond, count = border.divide(low := middle, high)
+        return border.near_rows(count), low, self._allowed - beyond
 
 
 def allowed_weight(rows: Rows, share: float) -> float:
@@ -114,17 +90,11 @@ def require_kept(rows: Rows, share: float, k: int) -> None:
         raise ValueError(f"trim={share} keeps {kept} of {rows.n} rows, too few for n_clusters={k}.")
 
 
-def _squares(rows: Rows, packed: PackedCenters, labels: Array) -> Array:
-    potential = _kernels.active.Potential(rows.kernel)
-    potential.absorb(packed, 1, labels)
-    return potential.squares
-
-
 def farthest_within(squares: Array, weights: Array | None, allowed: float) -> Array:
     """The farthest rows, as many as weigh no more than is `allowed`. Ties go by index."""
     n = len(squares)
     count = min(int(allowed if weights is None else 2 * n * allowed / (weights.sum() or 1)) + 1, n)
-    while True:
+    while n:
         least: float = np.partition(squares, n - count).item(n - count)
         far: Array = np.flatnonzero(squares >= least)
         if weights is None:
@@ -137,3 +107,4 @@ def farthest_within(squares: Array, weights: Array | None, allowed: float) -> Ar
             totals = np.arange(1, len(far) + 1) if weights is None else weights[far].cumsum()
             return far[: totals.searchsorted(allowed, "right")]
         count = min(4 * count, n)
+    return np.arange(0)

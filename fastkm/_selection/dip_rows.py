@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data import Rows
+from .._data.dense import DenseRows
 from .._data.rows import are_counts
 from .._runtime.random import RandomGenerator
 from .._runtime.types import Array
@@ -39,6 +40,10 @@ class DipRows(NamedTuple):
         rounded = np.flatnonzero(steps)
         points[:, rounded] += (rng.numpy.random((len(points), len(rounded))) - 0.5) * steps[rounded]
         return cls(points, weights / weights.mean(), float(steps @ steps) / 12)
+
+    def halves(self, threads: int) -> list[Rows]:
+        parts = zip(np.array_split(self.points, 2), np.array_split(self.weights, 2), strict=True)
+        return [DenseRows(*part, threads, spherical=False) for part in parts]
 
 
 def values(sample: Rows) -> tuple[Array, Array]:

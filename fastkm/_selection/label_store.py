@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _kernels
 from .._runtime import parallel
 from .._runtime.types import Array
 
@@ -42,10 +43,6 @@ def labels_at(store: list[Stripe], place: int) -> Array:
 
 def _refine(stripe: Stripe, labels: Array, k: int) -> None:
     cells, tables, parents = stripe
-    table = np.empty(len(tables[-1]) if tables else 1, np.min_scalar_type(k))
-    table[cells] = labels  # any one row's, and the others leave the cell
-    leaving = np.flatnonzero(table.take(cells) != labels)
-    pairs, numbers = np.unique(cells[leaving] * np.int64(k) + labels[leaving], return_inverse=True)
-    cells[leaving] = len(table) + numbers
-    tables.append(np.concatenate([table, (pairs % k).astype(table.dtype)]))
-    parents.append((pairs // k).astype(np.uint16))
+    table, new = _kernels.active.split_cells(cells, labels, len(tables[-1]) if tables else 1)
+    tables.append(table.astype(np.min_scalar_type(k)))
+    parents.append(new)

@@ -11,8 +11,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .._data import as_rows
-from .._engine import nearest
+from .._data import Rows
 from .._runtime.types import Array
 from .dip_rows import DipRows
 from .dips import depths
@@ -90,12 +89,10 @@ class Evidence(NamedTuple):
     centers: Callable[[int], Array]  # for any K: on the curve, or off it
     rows: DipRows
     n: float  # rows that the sample stands for
-    threads: int
+    halves: list[Rows]
 
     def depths(self, k: int) -> Array:
-        centers = self.centers(k).astype(np.float64)
-        labels = nearest.labels(as_rows(self.rows.points, None, self.threads), centers)
-        return depths(self.rows, centers, labels)
+        return depths(self.halves, self.centers(k).astype(np.float64))
 
 
 def traced_ks(ks: list[int], n: int) -> list[int]:

@@ -5,8 +5,7 @@ import pickle
 import numpy as np
 import pytest
 
-from fastkm import sweep
-from fastkm._selection.dips import spanning_tree
+from fastkm import _kernels, sweep
 from fastkm._selection.verdict import sharpness
 
 
@@ -193,5 +192,5 @@ def test_the_spanning_tree_is_the_shortest():
 
     centers = np.random.default_rng(0).normal(size=(25, 3))
     table = np.linalg.norm(centers[:, None] - centers, axis=2)
-    a, b = spanning_tree(centers).T
+    a, b = _kernels.active.spanning_tree(centers).T
     assert table[a, b].sum() == pytest.approx(minimum_spanning_tree(table).sum())

@@ -258,6 +258,7 @@ GENERIC T total(Vector<T> a) { return fold<T, Vector<T>::lanes>(a.v, [](auto x, 
 GENERIC T largest(Vector<T> a) { return fold<T, Vector<T>::lanes>(a.v, [](auto x, auto y) { return x < y ? y : x; }); }
 
 OP void prefetch(const void* p) { __builtin_prefetch(p, 0, 2); }
+OP int count_bits(uint64_t bits) { return __builtin_popcountll(bits); }
 OP int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
 
 // AddressSanitizer sees only the ends of what malloc returns, unless buffers are fenced off.

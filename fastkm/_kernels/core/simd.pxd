@@ -65,5 +65,6 @@ cdef extern from "simd.hpp" nogil:
     Vector[int32_t] add_narrow(Vector[int32_t], Vector[int32_t])
 
     void prefetch(const void*)
+    int count_bits(uint64_t)
     int lowest_bit(uint64_t)
     void fence(const void*, size_t)

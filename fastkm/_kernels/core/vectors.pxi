@@ -10,6 +10,15 @@ cdef inline uint64_t first_bits(Py_ssize_t count) noexcept nogil:
     return (~<uint64_t>0) >> (64 - count)
 
 
+cdef inline Py_ssize_t list_bits(Py_ssize_t* out, Py_ssize_t first, uint64_t bits) noexcept nogil:
+    """Write the places of the set bits, counted from `first`; return how many."""
+    cdef Py_ssize_t count = 0
+    while bits:
+        out[count], count = first + lowest_bit(bits), count + 1
+        bits &= bits - 1
+    return count
+
+
 cdef inline Vector[floating] leading(Vector[floating] x, Py_ssize_t count) noexcept nogil:
     """`x` with all but its first `count` lanes set to zero."""
     cdef Vector[floating] zero = broadcast(<floating>0)

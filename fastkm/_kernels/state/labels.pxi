@@ -1,7 +1,7 @@
 # Each row's label, and which rows have moved, so that only those are summed again.
 #
-# Uses: core/memory, core/matrix, core/cost, core/rows, core/tasks, scan/packed, scan/tile,
-# Uses: scan/sparse, scan/labelling, state/running, state/sums
+# Uses: core/memory, core/vectors, core/matrix, core/cost, core/rows, core/tasks, scan/packed,
+# Uses: scan/tile, scan/sparse, scan/labelling, state/running, state/sums
 
 cdef enum:
     SEGMENT = 2048  # rows queued at once: few enough to be in cache when their turn comes
@@ -27,12 +27,7 @@ cdef struct Queue:
 
 
 cdef inline void push(Queue* queue, Py_ssize_t first, uint64_t bits) noexcept nogil:
-    cdef Py_ssize_t count = queue.count
-    while bits:
-        queue.rows[count] = first + lowest_bit(bits)
-        count += 1
-        bits &= bits - 1
-    queue.count = count
+    queue.count += list_bits(queue.rows + queue.count, first, bits)
 
 
 cdef Stripes stripes_for(ClusterSums sums, Py_ssize_t moved, Arena arena) except *:
@@ -143,19 +138,33 @@ cdef class Labels(Divisible):
     cdef Py_ssize_t change_to(
         self, const int32_t* given, bint first, Py_ssize_t start, Py_ssize_t stop
     ) noexcept nogil:
-        cdef int32_t* label = self.label
-        cdef Py_ssize_t block, end, i, count = 0
-        cdef uint64_t bits
-        cdef bint differs
-        for block from start <= block < stop by BLOCK:
-            end, bits = min(block + BLOCK, stop), 0
-            if first or memcmp(given + block, label + block, (end - block) * sizeof(int32_t)):
-                for i in range(block, end):
-                    differs = first or given[i] != label[i]
-                    bits, count = bits | <uint64_t>differs << (i - block), count + differs
-                    self.previous[i], label[i] = -1 if first else label[i], given[i]
-            self.moved[block // BLOCK] = bits
+        cdef int32_t last[BLOCK]
+        cdef Py_ssize_t count = 0
+        while start + BLOCK <= stop:
+            count += self.change_block(given + start, first, start)
+            start += BLOCK
+        if start < stop:
+            memcpy(last, given + start, (stop - start) * sizeof(int32_t))
+            count += self.change_block(last, first, start)
         return count
+
+    cdef inline Py_ssize_t change_block(
+        self, const int32_t* given, bint first, Py_ssize_t start
+    ) noexcept nogil:
+        cdef int32_t* label = self.label + start
+        cdef Vector[float] new, old  # which hold any label exactly
+        cdef uint64_t bits = -<uint64_t>first
+        cdef Py_ssize_t r
+        for r from 0 <= r < BLOCK by FLOAT_LANES:
+            new, old = to_floats(load(<int32_t*>given + r)), to_floats(load(label + r))
+            bits |= (less_bits(new, old) | less_bits(old, new)) << r
+        bits &= first_bits(min(<Py_ssize_t>BLOCK, self.n - start))
+        self.moved[start // BLOCK] = bits
+        while bits:
+            r = lowest_bit(bits)
+            bits &= bits - 1
+            self.previous[start + r], label[r] = -1 if first else label[r], given[r]
+        return count_bits(self.moved[start // BLOCK])
 
     def follow(self, ClusterSums sums, Py_ssize_t moved):
         """Bring the sums in line with the labels, after so many rows have moved."""
