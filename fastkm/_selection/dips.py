@@ -5,10 +5,13 @@ pieces is a dip. Rows are counted along a tube through two centres, whatever the
 log-concave density has one peak along any such tube, so a dip is either chance or structure.
 """
 
+import math
+
 import numpy as np
 
 from .. import _kernels
 from .._data import Rows
+from .._engine import nearest
 from .._engine.dispatch import assign
 from .._runtime.types import Array
 
@@ -29,9 +32,9 @@ def depths(halves: list[Rows], centers: Array) -> Array:
     counts = np.zeros((len(links), bins, 2))
     for rows, own, anchors, guides in zip(halves, labels, means, means[::-1], strict=True):
         if len(guides) <= rows.d:  # columns that part no centres would widen the tube
-            basis = np.linalg.qr((guides[1:] - guides[0]).T)[0]
-            rows = rows.like(rows.array @ basis, rows.weights)
-            guides, anchors = guides @ basis, anchors @ basis
+            frame = _frame(guides)
+            rows = rows.like(_coordinates(rows, frame), rows.weights)
+            guides, anchors = (_coordinates(rows.like(each), frame) for each in (guides, anchors))
         ends, axes = anchors[links.T], np.subtract(*guides[links.T[::-1]])
         axes /= np.sqrt(np.vecdot(axes, axes))[:, None].clip(1e-300)
         spans = np.abs(np.vecdot(ends[1] - ends[0], axes)) * (bins / BINS)
@@ -43,6 +46,20 @@ def _assigned(rows: Rows, centers: Array) -> tuple[Array, Array]:
     """The rows' labels, and the clusters' means."""
     assignment = assign(rows, centers, reused=False)
     return assignment.labels, assignment.sums.means(centers)
+
+
+def _frame(points: Array) -> Array:
+    """The first point, and steps from it of one length at right angles, which span all points."""
+    gaps = points[1:] - points[0]
+    steps = np.linalg.qr(gaps.T)[0].T * np.abs(gaps).max()
+    return np.concatenate([points[:1], np.add(points[0], steps, order="C")])
+
+
+def _coordinates(rows: Rows, frame: Array) -> Array:
+    """By the law of cosines: a matrix product would leave BLAS's threads spinning beside ours."""
+    squares = np.square(nearest.distances(rows, frame))
+    length = math.dist(*frame[:2]) or 1
+    return np.subtract(squares[:, :1], squares[:, 1:]) / (2 * length)
 
 
 def _deepest(counts: Array) -> Array:
