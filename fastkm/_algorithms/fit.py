@@ -174,10 +174,11 @@ class Start:
         if step.on_all_rows:
             if self.assignment and breathing.is_clear(self.assignment, preset.margin):
                 return
-            self._work_on(rows.local(), approximate=False)
+            self._work_on(rows.local(), step.approximate)
         stop, whole = preset.stop.shown(self.progress, "searching"), self.part is rows
         self.assignment = LocalAssignment(self.part, self.centers)
-        self.assignment.copies = 2 if whole else 1
+        self.assignment.is_trained = step.on_all_rows
+        self.assignment.copies = 2 if self.part.n == rows.n else 1
         scoring = cost.scoring(self.assignment.precision, k, rows.width)
         if not step.on_all_rows:
             pull_to_mean(self.assignment)
@@ -200,6 +201,7 @@ class Start:
 
     def train(self, step: steps.Train) -> None:
         assignment = LocalAssignment(self.drawn, self.centers)
+        assignment.is_trained = isinstance(self.settings.init, str)
         left = self.settings.stop.max_iter - self.outcome.n_iter
         stop = TRAINING._replace(max_iter=min(step.max_iter, left))
         n_iter = lloyd(assignment, stop.shown(self.progress, "training")).n_iter
@@ -261,6 +263,7 @@ class Start:
         elif assignment is None:
             centers = in_order(self.centers) if sort else self.centers
             assignment = assign(rows, centers, stop.max_iter > 0, self.settings.trim)
+            assignment.is_trained = sort
         stop, assignment.history = stop.shown(self.progress, "converging"), []
         self.solution = finish(assignment, lloyd(assignment, stop), stop, renumber)
         self.centers = self.solution.centers

@@ -3,6 +3,7 @@
 Nothing here reads a row. `fit.py` runs the steps.
 """
 
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -33,6 +34,8 @@ FEW_ROWS = 512  # a cluster, below which a coreset is too noisy for the whole se
 # A search of all rows keeps several sets of bounds. They are small beside so many columns or rows.
 ROOMY_COLUMNS, ROOMY_ROWS = 128, 1 << 17
 
+# From so many columns and products in a pass, a search of all rows gains by inexact labels.
+APPROXIMATE_COLUMNS, APPROXIMATE_WORK = 32, 1 << 26
 TRAINING_ITERATIONS = 8
 WIDE, WIDE_ITERATIONS = 256, 12  # from so many columns, late iterations cost little beside the rest
 TRAINING_ROWS = (176, 224, 4096)  # for each cluster: the fewest if narrow, if wide, and the most
@@ -150,7 +153,11 @@ def _search(request: Request, rows: Traits) -> tuple[Step, ...]:
         if rows.place != "workers" and rows.n * (rows.d + 16) <= EVOLVED_VALUES:
             return Evolve(preset), *more, Converge()
         return Coreset(size), Evolve(preset), Search(preset), Converge(sort=True)
+    dense = rows.place == "memory" and not rows.sparse
+    approximate = dense and rows.d >= APPROXIMATE_COLUMNS and rows.n * rows.d * k > APPROXIMATE_WORK
     if _is_used_whole(rows, size):
+        if approximate:
+            return Sample(rows.n), Seed(), Search(preset), Converge(sort=named)
         return Seed(sort=named), Search(preset), Converge()
     roomy = rows.place == "memory" and (rows.d >= ROOMY_COLUMNS or rows.n <= ROOMY_ROWS)
     if rows.n >= FEW_ROWS * k or not roomy:
@@ -162,7 +169,7 @@ def _search(request: Request, rows: Traits) -> tuple[Step, ...]:
         Coreset(size),
         Seed(),
         Search(first),
-        Search(rest, on_all_rows=True),
+        Search(rest, on_all_rows=True, approximate=approximate),
         Converge(sort=named),
     )
 
@@ -188,7 +195,8 @@ def _fast(request: Request, rows: Traits) -> tuple[Step, ...]:
         start = (Thin(size), Evolve(swapping)) if _evolves(request, rows) else (Thin(size), *search)
     # Wide rows get more: their excess comes from the sample's noise, not from a poor optimum.
     narrow, wide, most = TRAINING_ROWS
-    training = min(max(rows.n // 128, min(narrow + rows.d // 8, wide) * k, size), most * k)
+    balanced = 5 * math.isqrt(rows.n * k)  # an excess of k / size, against a cost of size / n
+    training = min(max(balanced, min(narrow + rows.d, wide) * k, size), most * k)
     train = Train((WIDE_ITERATIONS if rows.d >= WIDE else TRAINING_ITERATIONS) + extra)
     return Coreset(training, light=True), *start, train, Label(sort=named)
 

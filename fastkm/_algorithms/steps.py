@@ -44,6 +44,7 @@ class Search:
 
     preset: Preset = field(repr=False)
     on_all_rows: bool = False
+    approximate: bool = False  # on all rows
 
 
 @dataclass(frozen=True)

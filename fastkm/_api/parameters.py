@@ -20,7 +20,7 @@ def settings_of(model: Any) -> Settings:
     if isinstance(model.init, str):
         _one_of("init", model.init, ("k-means++", "random"), ", an array or a callable")
     tol: Any = model.tol.item() if isinstance(model.tol, np.generic) else model.tol
-    is_number = isinstance(tol, (float, Real))
+    is_number = isinstance(tol, (float, int, Real))
     if not (is_number and 0 <= tol <= sys.float_info.max):
         raise ValueError(f"tol must be a finite number of at least 0, not {_brief(tol)}.")
     automatic = isinstance(model.n_init, str) and model.n_init == "auto"

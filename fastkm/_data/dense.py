@@ -16,7 +16,6 @@ class DenseRows(Rows):
     """`array` comes from `as_matrix`, so the kernels read it as it lies."""
 
     array: Array
-    _codes: Codes | None = None
 
     def like(self, array: Array, weights: Array | None = None) -> Rows:
         other = DenseRows(array, weights, self.threads, self.spherical)
@@ -34,12 +33,13 @@ class DenseRows(Rows):
         return view
 
     def codes(self, precision: int) -> Codes | None:
-        if precision == cost.BYTES and self._codes is None and not self.on_disk:
-            self._codes = _kernels.active.Codes(self.kernel)
-        return self._codes
+        if precision == cost.BYTES and not (self._codes or self.on_disk):
+            self._codes.append(_kernels.active.Codes(self.kernel))
+        return self._codes[0] if self._codes else None
 
     def _source(self) -> Array:
         self.width, self.on_disk = self.d, isinstance(self.array, np.memmap)
+        self._codes: list[Codes] = []  # a list, so that copies share what any of them makes
         return self.array
 
     def gather(self, indices: Array) -> Array:

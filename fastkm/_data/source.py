@@ -1,7 +1,7 @@
 """What the algorithms ask of rows, wherever they are: a pass, and a sample."""
 
 import copy
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Any, Self
 
@@ -29,7 +29,7 @@ def widened(vectors: Array, columns: Array | None, n_features: int) -> Array:
     return wide
 
 
-class Source[Local = Any](ABC):
+class Source[Local = Any]:
     """A checked table and its weights. With `spherical`, each row counts as scaled to length one.
 
     A `with` block turns the kernels' report of NaN or overflow into an error that says where.

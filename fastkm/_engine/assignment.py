@@ -1,6 +1,6 @@
 """What the Lloyd loop asks of rows that are assigned to centres, wherever and however they are."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from .._runtime.types import Array
 lazy from .._kernels.targets.baseline import ClusterSums
 
 
-class Assignment(ABC):
+class Assignment:
     """Every row in a cluster, and each cluster's sums. A variant of k-means is a subclass."""
 
     rows: Source
@@ -18,6 +18,7 @@ class Assignment(ABC):
     sums: ClusterSums
     moved: int  # rows that the last pass moved
     history: list[float] | None = None  # J after each iteration, if that is wanted
+    is_trained = False  # whether the first centres are so good that their move shifts few rows
     _variance: float | None = None
 
     @property
@@ -40,7 +41,7 @@ class Assignment(ABC):
     def refresh_sums(self) -> bool:
         """Sum afresh where rounding could show in a mean, as -1e-17 for 0; return if anywhere."""
 
-    def conclude(self) -> None:  # noqa: B027
+    def conclude(self) -> None:
         """After the last iteration."""
 
     @property

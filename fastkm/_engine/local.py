@@ -42,7 +42,8 @@ class LocalAssignment(SummedLabels):
         self._review()
 
     def move(self, centers: Array, regroup: bool = True) -> int:
-        if regroup and self._groups_pay and (self._is_flat or self.moved < SETTLED * self.rows.n):
+        settled = self.is_trained or self._is_flat or self.moved < SETTLED * self.rows.n
+        if regroup and self._groups_pay and settled:
             self._keep_groups()
         drift = _kernels.active.CenterDrift(self.centers, centers, self.sums, self._drift_share)
         packed, self.centers = self._packed, centers

@@ -37,6 +37,8 @@ def probe(rows: Rows, centers: Array, reused: bool = False) -> PackedCenters:
     """In the lowest precision that settles most of a few rows, for one pass or for many."""
     if (precision := _plain_precision(rows, len(centers))) is not None:
         return _kernels.active.PackedCenters(rows.kernel, centers, precision)
+    if not rows.approximate:  # or a result could depend on when another thread made the codes
+        reused = reused or rows.codes(cost.SINGLE) is not None
     packed = _lowest(rows, centers, reused)
     return pack(rows, centers, cost.BYTES) if reused and packed.precision == cost.BYTES else packed
 

@@ -2,10 +2,13 @@
 #
 # Let x and c be a row and a centre less the origin, d their length, and u the unit roundoff.
 #
-# Floats. D = |x|² + |c|² - 2 x·c. Let N = |x|² + |c|². The two norms are off by at most d u N.
-# Rounding x and c and the running sum of d products adds (d + 12) u (|x| + |c|)² <= 2 (d + 12) u N.
+# Floats. D = |x|² + |c|² - 2 x·c. Let N = |x|² + |c|². In units of u N, the errors are at most:
+#     4      from rounding x and c, since (|x| + |c|)² <= 2 N
+#     d + 1  in the two norms
+#     2 d    in the running sum, which stays within 2 N, and 1 in products that are not fused
+#     5      in scaling the norms by 1 - g, and in adding up a cutoff.
 # The exact formula is itself within (d/8 + 6) 2^-53 D of D, and D <= 2 N. All of that fits in
-#     E = g N + tiny,  g = 3.25 (d + 16) u,
+#     E = g N + tiny,  g = 3.25 (d + 5) u in float32, and 3.25 (d + 16) u in float64,
 # where tiny covers products that underflow.
 #
 # A score is the estimate less E, without the terms in x alone. So with floor = (1 - g) |x|² - tiny,
@@ -60,7 +63,7 @@ cdef struct Scoring:
 
 
 cdef inline double error_share(int precision, Py_ssize_t d) noexcept nogil:
-    return 3.25 * (d + 16) * (2.0 ** -53 if precision == DOUBLE else 2.0 ** -24)
+    return 3.25 * ((d + 16) * 2.0 ** -53 if precision == DOUBLE else (d + 5) * 2.0 ** -24)
 
 
 cdef inline double row_cycles(const Scoring* s, double k) noexcept nogil:
