@@ -8,7 +8,7 @@ cdef enum:
     WAKING = 200_000  # cycles of work that repay waking a worker
     TASKS_PER_THREAD = 32  # more evens out the load, and prepares more tiles
     MOST_PARTS = 128  # of a sum over rows
-    STACK_ROOM = 1 << 14  # bytes, which spare small tasks a call to malloc
+    STACK_ROOM = 1 << 15  # bytes, which spare small tasks a call to malloc
 
 cdef double unshared = 0  # cycles since workers were last woken; a race on it does no harm
 

@@ -12,7 +12,7 @@ cdef enum:
     ROW_LEVELS = 127
     CODE_BLOCK = 64  # columns
 
-cdef float BLOCK_NORM = 1.98
+cdef float PER_BLOCK_NORM = 1 / 1.98
 cdef float EVEN_PAIRS[16]
 EVEN_PAIRS = [1, 1, 0, 0] * 4
 cdef float SMALLEST_STEP = 1e-18  # keeps the product of two steps from underflowing
@@ -39,19 +39,19 @@ cdef inline float even_pairs(Vector[float] x) noexcept nogil:
 
 cdef inline float coarsest(const float* x, Py_ssize_t d) noexcept nogil:
     """The value that the highest level must stand for."""
-    cdef Vector[float] zero = broadcast(<float>0), top = zero, squares, value
+    cdef Vector[float] zero = broadcast(<float>0), top = zero, bottom = zero, squares, other, value
     cdef float even, most = 0
     cdef Py_ssize_t first, j
     for first from 0 <= first < d by CODE_BLOCK:
-        squares = zero
+        squares = other = zero
         for j from first <= j < min(first + CODE_BLOCK, d) by FLOAT_LANES:
             value = load(<float*>x + j)
-            top = maximum(top, maximum(value, zero - value))
-            squares = multiply_add(value, value, squares)
+            top, bottom = maximum(top, value), minimum(bottom, value)
+            squares, other = other, multiply_add(value, value, squares)  # so that neither waits
         if NARROW_SUMS:
-            even = even_pairs(squares)
-            most = max(most, even, total(squares) - even)
-    return max(largest(top), <float>sqrt(most) / BLOCK_NORM)
+            even = even_pairs(squares + other)
+            most = max(most, even, total(squares + other) - even)
+    return max(largest(maximum(top, zero - bottom)), sqrtf(most) * PER_BLOCK_NORM)
 
 
 cdef inline void encode(
@@ -64,22 +64,22 @@ cdef inline void encode(
     cdef bint is_row = offsets == NULL
     cdef Vector[float] rounder = broadcast(<float>(ROUNDER + ROW_OFFSET * is_row))
     cdef Vector[float] lost = broadcast(<float>0), square = lost, summed = lost, value, level
+    cdef Vector[float] other_lost = lost, other_square = lost
     cdef Py_ssize_t first, j
     cdef uint32_t even, both
-    coding.step = max(coarsest(x, d) / (ROW_LEVELS if is_row else CENTER_LEVELS), SMALLEST_STEP)
-    cdef Vector[float] step = broadcast(<float>coding.step)
-    cdef Vector[float] per_step = broadcast(<float>(1 / coding.step))
+    cdef float step = coarsest(x, d) * <float>(1.0 / (ROW_LEVELS if is_row else CENTER_LEVELS))
+    coding.step = step = max(step, SMALLEST_STEP)
+    cdef Vector[float] per_step = broadcast(<float>1 / step)
     for first from 0 <= first < d by CODE_BLOCK:
         for j from first <= j < min(first + CODE_BLOCK, d) by FLOAT_LANES:
             value = load(<float*>x + j)
             level = multiply_add(value, per_step, rounder)
             store_low_bytes(codes + j, level)
-            level = level - rounder
-            summed = summed + level
-            level = level * step
-            square = multiply_add(level, level, square)
-            value = value - level
-            lost = multiply_add(value, value, lost)
+            level = rounder - level
+            summed = summed - level
+            value = multiply_add(value, per_step, level)
+            square, other_square = other_square, multiply_add(level, level, square)
+            lost, other_lost = other_lost, multiply_add(value, value, lost)
         if NARROW_SUMS and not is_row:
             even = -ROW_OFFSET * <int32_t>even_pairs(summed)
             both = -ROW_OFFSET * <int32_t>total(summed)
@@ -87,9 +87,10 @@ cdef inline void encode(
             summed = broadcast(<float>0)
     if not (NARROW_SUMS or is_row):
         offsets[0] = -ROW_OFFSET * <int32_t>total(summed)
-    coding.square = total(square)
-    # The margins cover the rounding of the sum, of x and the coded vector, and underflow.
-    coding.residual = sqrt(total(lost)) * 1.01 + sqrt(coding.square) * 1e-6 + 1e-16
+    cdef float levels = total(square + other_square)
+    coding.square = levels * step * step
+    # The margins cover the rounding of the sum, of x and the step, and underflow.
+    coding.residual = (sqrtf(total(lost + other_lost)) * 1.01 + sqrtf(levels) * 1e-6) * step + 1e-16
 
 
 cdef void encode_row(

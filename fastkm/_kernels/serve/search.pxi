@@ -98,7 +98,7 @@ cdef class Search(Divisible):
             table.first_row = first - table.skipped
             table.n_rows = min(self.block, count - first) + table.skipped
             self.fill(&table, t, &direct)
-            form_groups(&selection, &table)
+            divide_centers(&selection, &table)
             found = self.found + ((search * count + first) * self.slabs + slab) * self.n
             for i in range(table.skipped, table.n_rows):
                 select(&selection, &table, i)

@@ -42,7 +42,7 @@ cdef int prepare_selection(Selection* s, Scratch* scratch, const Table* table) e
     return 0
 
 
-cdef void form_groups(Selection* s, const Table* table) noexcept nogil:
+cdef void divide_centers(Selection* s, const Table* table) noexcept nogil:
     """For a table that has just been filled."""
     cdef Py_ssize_t first, j
     cdef Vector[float] most
@@ -61,8 +61,8 @@ cdef int select(Selection* s, const Table* table, Py_ssize_t i) except -1 nogil:
     cdef float low = nth_lowest(s, squares, table.count), reach
     cdef bint may_skip = s.wants_label and table.row_squares != NULL
     if may_skip:  # |c|² <= 2 |x|² + 2 D, so D <= (L + 6 g |x|²) / (1 - 4 g), and g < 1e-5 here
-        reach = sqrt(max(low + 7e-5 * table.row_squares[i], 0)) + 2 * table.row_residuals[i]
-        low = reach * reach * <float>1.0001 + <float>1e-30
+        low = max(low + <float>7e-5 * table.row_squares[i], 0) * <float>1.0002 + <float>1e-30
+        low += <float>5e4 * table.row_residuals[i] ** 2  # (a + 2 r)² <= 1.0001 a² + 40004 r²
     cdef Py_ssize_t j, count = list_places(s, table, squares, low, 0, False)
     s.count = 0
     if may_skip and count == 1:
