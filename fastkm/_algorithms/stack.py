@@ -7,7 +7,7 @@ out to need more, such as one with an empty cluster, is left for `fit`.
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import compress, pairwise
+from itertools import batched, compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +26,8 @@ from .sampling import is_worth_sampling
 from .settings import Settings
 from .solution import Solution
 
-STACKED_ROWS = 1 << 16  # at once: more make fewer calls, and fewer stay in cache
+STACKED_ROWS = 1 << 15  # at once: more make fewer calls, and fewer stay in cache
+SIDE_BY_SIDE = 2  # batches, so that one's kernels run while the other holds the GIL
 ORDINARY = 1e-100, 1e100  # inertias and values that need no care
 
 
@@ -55,12 +56,16 @@ def fit_stacked(
     kinds = defaultdict(list)
     for table in tables:
         kinds[table.array.dtype].append(table)
+    batches = []
     for alike in kinds.values():
         start = size = 0
         for stop, table in enumerate(alike, 1):
             if (size := size + len(table.array)) >= STACKED_ROWS or stop == len(alike):
-                yield from _fit_batch(alike[start:stop], settings, threads)
+                batches.append((alike[start:stop], settings, threads))
                 start, size = stop, 0
+    for some in batched(batches, 8 * SIDE_BY_SIDE, strict=False):
+        for found in parallel.run(_fit_batch, some, min(threads, SIDE_BY_SIDE)):
+            yield from found
 
 
 def _fit_batch(
