@@ -1,7 +1,7 @@
 # What the search needs to know: which centres are least missed, and where splits should go.
 #
 # Uses: core/memory, core/cost, core/rows, core/tasks, scan/packing, scan/packed, scan/tile,
-# Uses: scan/score
+# Uses: scan/ranking, scan/score
 
 ctypedef pair[double, Py_ssize_t] Claim
 
@@ -44,6 +44,7 @@ cdef void add_losses(Tile* t, double* sums, floating _) noexcept nogil:
     cdef Py_ssize_t r
     cdef double loss
     score_tile(t, _)
+    rank(t, _)
     for r in range(t.count):
         loss = (<floating*>t.second)[r] - (<floating*>t.best)[r]
         sums[<Py_ssize_t>(<floating*>t.place)[r]] += loss * weight_of(t.s.data, t.rows[r])

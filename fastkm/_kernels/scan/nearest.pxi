@@ -1,7 +1,7 @@
 # From scores to labels: the estimate settles most rows, and the exact formula the close calls.
 #
 # Uses: core/memory, core/vectors, core/range, core/cost, scan/packing, scan/packed, scan/tile,
-# Uses: scan/score, scan/close_calls
+# Uses: scan/ranking, scan/score, scan/close_calls
 
 cdef uint64_t find_best(Tile* t, floating _) noexcept nogil:
     """Give each row the best of the listed centres; return the rows too close to call."""
@@ -12,6 +12,7 @@ cdef uint64_t find_best(Tile* t, floating _) noexcept nogil:
     cdef Vector[floating] twice_tiny = broadcast(<floating>(2 * s.tiny))
     cdef uint64_t clear = 0
     score_tile(t, _)
+    rank(t, _)
     for r in range(TILE_VECTORS * lanes):
         t.labels[r] = <int32_t>(<floating*>t.place)[r]
     if t.listed != s.everyone:

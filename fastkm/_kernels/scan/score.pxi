@@ -1,73 +1,43 @@
 # Scores a tile of rows against centres. Rows lie in the lanes and centres are broadcast, so
 # that the running minimum needs no step across lanes.
 #
-# Uses: core/vectors, core/cost, scan/codes, scan/packing, scan/tile, scan/gather, scan/sparse
+# Uses: core/vectors, core/cost, scan/codes, scan/packing, scan/tile, scan/ranking, scan/gather,
+# Uses: scan/sparse
 
 cdef inline void score_floats(
-    Tile* t, const floating* columns, const int32_t* ids, Py_ssize_t place, Py_ssize_t count
+    Tile* t, const Scoring* s, Py_ssize_t d, Py_ssize_t place, Py_ssize_t count, floating _
 ) noexcept nogil:
-    cdef const Scoring* s = t.s
-    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), a, v, j
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), a, v, j, end
+    cdef const floating* columns = <floating*>t.columns
     cdef const floating* centers[GROUP]
     cdef Vector[floating] sums[TILE_VECTORS][GROUP]
     cdef Vector[floating] x[TILE_VECTORS]
     cdef Vector[floating] c
     for a in range(count):
-        j = ids[place + a]
+        j = t.listed[place + a]
         centers[a] = <floating*>(s.vectors + j * s.stride)
         c = broadcast(<floating>(s.terms[j].short_bias if floating is float else s.terms[j].bias))
         for v in range(<Py_ssize_t>TILE_VECTORS):
             sums[v][a] = c
-    for j in range(s.depth):
-        if j & (STRETCH - 1) == 0:
+    j = 0
+    while True:
+        end = min(j + STRETCH, d)
+        if d > FEW_COLUMNS:
             fetch_some(&t.fetch)
-        for v in range(<Py_ssize_t>TILE_VECTORS):
-            x[v] = load(<floating*>columns + (j * TILE_VECTORS + v) * lanes)
-        for a in range(count):
-            c = broadcast(<floating>centers[a][j])
+        while True:
             for v in range(<Py_ssize_t>TILE_VECTORS):
-                sums[v][a] = multiply_add(x[v], c, sums[v][a])
+                x[v] = load(<floating*>columns + (j * TILE_VECTORS + v) * lanes)
+            for a in range(count):
+                c = broadcast(<floating>centers[a][j])
+                for v in range(<Py_ssize_t>TILE_VECTORS):
+                    sums[v][a] = multiply_add(x[v], c, sums[v][a])
+            j += 1
+            if j == end:
+                break
+        if j == d:
+            break
     for v in range(<Py_ssize_t>TILE_VECTORS):
-        keep_best(t, <Vector[floating]*>sums[v], v, place, count)
-
-
-cdef inline void score_narrow(
-    Tile* t, const floating* columns, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t d
-) noexcept nogil:
-    """With so few columns, the rows and their lowest scores stay in registers in place of sums."""
-    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), size = TILE_VECTORS * lanes, p, v, j
-    cdef Py_ssize_t stride = t.s.stride
-    cdef const char* vectors = t.s.vectors
-    cdef const Center* terms = t.s.terms
-    cdef const int32_t* ids = t.listed
-    cdef const floating* center
-    cdef floating* out = <floating*>t.scores
-    cdef Vector[floating] best[TILE_VECTORS]
-    cdef Vector[floating] second[TILE_VECTORS]
-    cdef Vector[floating] where[TILE_VECTORS]
-    cdef Vector[floating] score, place = broadcast(<floating>start)
-    for v in range(<Py_ssize_t>TILE_VECTORS):
-        best[v] = load(<floating*>t.best + v * lanes)
-        second[v] = load(<floating*>t.second + v * lanes)
-        where[v] = load(<floating*>t.place + v * lanes)
-    for p in range(start, stop):
-        center = <floating*>(vectors + ids[p] * stride)
-        for v in range(<Py_ssize_t>TILE_VECTORS):
-            score = broadcast(
-                <floating>(terms[ids[p]].short_bias if floating is float else terms[ids[p]].bias)
-            )
-            for j in range(d):
-                score = multiply_add(
-                    load(<floating*>columns + j * size + v * lanes), broadcast(<floating>center[j]),
-                    score,
-                )
-            note_score(score, place, best + v, second + v, where + v)
-            store(out + p * size + v * lanes, score)
-        place = place + broadcast(<floating>1)
-    for v in range(<Py_ssize_t>TILE_VECTORS):
-        store(<floating*>t.best + v * lanes, best[v])
-        store(<floating*>t.second + v * lanes, second[v])
-        store(<floating*>t.place + v * lanes, where[v])
+        keep_lines(t, <Vector[floating]*>sums[v], v, place, count, count)
 
 
 cdef inline void score_bytes(
@@ -116,16 +86,16 @@ cdef inline void score_bytes(
                 step * broadcast(<float>terms[a].step),
                 broadcast(<float>terms[a].short_bias),
             )
-        keep_best(t, <Vector[float]*>scores, v, place, count)
+        keep_lines(t, <Vector[float]*>scores, v, place, count, 1)
 
 
 cdef inline void score_group(
-    Tile* t, const int32_t* ids, Py_ssize_t place, Py_ssize_t count, floating _
+    Tile* t, const Scoring* s, Py_ssize_t d, Py_ssize_t place, Py_ssize_t count, floating _
 ) noexcept nogil:
-    if floating is float and t.s.precision == BYTES:
-        score_bytes(t, ids, place, count)
+    if d:
+        score_floats(t, s, d, place, count, _)
     else:
-        score_floats(t, <floating*>t.columns, ids, place, count)
+        score_bytes(t, t.listed, place, count)
 
 
 cdef inline bint is_out_of_reach(const Tile* t, float gap, floating _) noexcept nogil:
@@ -148,47 +118,45 @@ cdef inline bint is_out_of_reach(const Tile* t, float gap, floating _) noexcept 
     return beyond == first_bits(lanes)
 
 
-cdef inline void score_few_columns(Tile* t, Py_ssize_t d, floating _) noexcept nogil:
-    cdef Py_ssize_t place = 0, end
-    t.fetch.share = 4 * TILE
-    fetch_some(&t.fetch)
-    while place < t.n_listed:
-        end = t.n_listed if t.gaps == NULL else min(place + 2 * GROUP, t.n_listed)
-        score_narrow(t, <floating*>t.columns, place, end, d)
-        place = end
-        if t.gaps != NULL and is_out_of_reach(t, t.gaps[place], _):
-            t.n_listed = place
-
-
-cdef inline void score_dense(Tile* t, floating _) noexcept nogil:
-    cdef const int32_t* ids = t.listed
-    cdef Py_ssize_t count = t.n_listed, place = 0, d = t.s.depth
-    if not t.is_gathered:
-        prepare_fetch(t)
-        gather(t, _)
-    if t.s.precision != BYTES:
-        if d == 1:  # constant sizes, so that each is compiled on its own
-            score_few_columns(t, 1, _)
-        elif d == 2:
-            score_few_columns(t, 2, _)
-        elif d == 3:
-            score_few_columns(t, 3, _)
-        elif d == 4:
-            score_few_columns(t, 4, _)
-        if d <= 4:
-            return
+cdef inline void score_groups(Tile* t, Py_ssize_t d, floating _) noexcept nogil:
+    """`d` is zero for codes."""
+    cdef Scoring s = t.s[0]  # a copy, which no store can alias
+    cdef Py_ssize_t count = t.n_listed, place = 0
     while place + GROUP <= count + 1:
-        score_group(t, ids, place, GROUP, _)
+        score_group(t, &s, d, place, GROUP, _)
         place += GROUP
-        if t.gaps != NULL and place < count and is_out_of_reach(t, t.gaps[place], _):
+        if d and t.gaps != NULL and place < count and is_out_of_reach(t, t.gaps[place], _):
             t.n_listed = place
             return
     if count - place > 2:
-        score_group(t, ids, place, 4, _)
+        score_group(t, &s, d, place, 4, _)
     elif count - place == 2:
-        score_group(t, ids, place, 2, _)
+        score_group(t, &s, d, place, 2, _)
     elif count > place:
-        score_group(t, ids, place, 1, _)
+        score_group(t, &s, d, place, 1, _)
+
+
+cdef inline void score_dense(Tile* t, floating _) noexcept nogil:
+    cdef Py_ssize_t d = t.s.depth
+    if not t.is_gathered:
+        prepare_fetch(t)
+        gather(t, _)
+    if floating is float and t.s.precision == BYTES:
+        score_groups(t, 0, _)
+        return
+    if d > FEW_COLUMNS:
+        score_groups(t, d, _)
+        return
+    t.fetch.share = 4 * TILE
+    fetch_some(&t.fetch)
+    if d == 1:  # constant sizes, so that each is compiled on its own
+        score_groups(t, 1, _)
+    elif d == 2:
+        score_groups(t, 2, _)
+    elif d == 3:
+        score_groups(t, 3, _)
+    else:
+        score_groups(t, 4, _)
 
 
 cdef void score_tile(Tile* t, floating _) noexcept nogil:

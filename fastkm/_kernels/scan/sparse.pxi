@@ -1,7 +1,8 @@
 # Sparse rows. They are scored in float64 about a sparse origin, with work in proportion to
 # their stored values, and share everything above that with dense rows.
 #
-# Uses: core/memory, core/vectors, core/matrix, core/entries, core/formula, scan/packing, scan/tile
+# Uses: core/memory, core/vectors, core/matrix, core/entries, core/formula, scan/packing, scan/tile,
+# Uses: scan/ranking
 
 # Below this share of |x|² + |c|², a distance from dot products has lost too many digits.
 cdef double CANCELLED = 1e-4
@@ -89,4 +90,4 @@ cdef void score_sparse(Tile* t) noexcept nogil:
             transpose(<Vector[double]*>block)
             for r in range(<Py_ssize_t>DOUBLE_LANES):
                 block[r] = block[r] + broadcast(<double>s.terms[min(k + r, s.centers.n)].bias)
-            keep_best(t, <Vector[double]*>block, v, k, DOUBLE_LANES)
+            keep_lines(t, <Vector[double]*>block, v, k, DOUBLE_LANES, DOUBLE_LANES)

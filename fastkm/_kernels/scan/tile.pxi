@@ -104,33 +104,6 @@ cdef inline void take_spread(Tile* t, Py_ssize_t count) noexcept nogil:
         t.rows[r] = (2 * r + 1) * t.s.data.x.n // (2 * count)
 
 
-cdef inline void note_score(
-    Vector[floating] score, Vector[floating] place, Vector[floating]* best,
-    Vector[floating]* second, Vector[floating]* where,
-) noexcept nogil:
-    cdef Vector[floating] lowest = minimum(score, best[0])
-    second[0] = minimum(second[0], maximum(best[0], score))
-    where[0], best[0] = if_fallen(lowest, best[0], place, where[0]), lowest
-
-
-cdef inline void keep_best(
-    Tile* t, Vector[floating]* scores, Py_ssize_t v, Py_ssize_t place, Py_ssize_t count
-) noexcept nogil:
-    """Record a group's scores for one vector of rows, and update each row's two lowest."""
-    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), r = v * lanes, a
-    cdef Vector[floating] best = load(<floating*>t.best + r)
-    cdef Vector[floating] second = load(<floating*>t.second + r)
-    cdef Vector[floating] where = load(<floating*>t.place + r)
-    cdef Vector[floating] places = broadcast(<floating>place)
-    cdef floating* out = <floating*>t.scores + place * TILE_VECTORS * lanes + r
-    for a in range(count):
-        store(out + a * TILE_VECTORS * lanes, scores[a])
-        note_score(scores[a], places + broadcast(<floating>a), &best, &second, &where)
-    store(<floating*>t.best + r, best)
-    store(<floating*>t.second + r, second)
-    store(<floating*>t.place + r, where)
-
-
 cdef inline Vector[floating] least_margins(
     const Tile* t, Py_ssize_t place, const floating* cutoffs
 ) noexcept nogil:
