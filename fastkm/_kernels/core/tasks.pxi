@@ -36,10 +36,14 @@ cdef class Divisible(Arena):
         with gil:
             raise NotImplementedError()
 
-    cdef share(self, int step, Py_ssize_t n, double cycles, Py_ssize_t unit=BLOCK, double worst=0):
+    cdef share(
+        self, int step, Py_ssize_t n, double cycles, Py_ssize_t unit=BLOCK, double worst=0,
+        double usual=8 * SHORTEST_TASK,
+    ):
         """Do a step for 0..n, in multiples of `unit`. It takes about `cycles`, and at most `worst`.
 
-        Where the cuts fall depends on the threads, so a task must not add up floats.
+        Where the cuts fall depends on the threads, so a task must not add up floats. The `usual`
+        task repays preparing a tile.
         """
         global unshared
         cdef Call call = Call(<void*>self, step)
@@ -56,7 +60,7 @@ cdef class Divisible(Arena):
             unshared *= not split.wakes
             split.threads = max(<Py_ssize_t>min(cycles / SHORTEST_TASK, self.rows.threads), 1)
         if split.threads > 1:
-            each = min(cycles / (8 * SHORTEST_TASK * split.threads) + 1, TASKS_PER_THREAD)
+            each = min(cycles / (usual * split.threads) + 1, TASKS_PER_THREAD)
             tasks = max(tasks, split.threads * <Py_ssize_t>each)
         split.size = round_up((n - 1) // <Py_ssize_t>tasks + 1, unit)
         with nogil:

@@ -6,7 +6,6 @@
 cdef enum:  # a population's steps
     COPY_ROWS
     LAY_OUT
-    PROPOSE
     IMPROVE
 
 cdef enum:
@@ -17,6 +16,7 @@ cdef enum:
 cdef class Population(Divisible):
     cdef Lanes x
     cdef Trial* trials
+    cdef Trial* earlier  # those of the round before, which any thread may copy
     cdef double usual_weight
     cdef float scale
     cdef atomic[int32_t] largest_bits  # of any value: positive floats order as integers do
@@ -48,10 +48,11 @@ cdef class Population(Divisible):
             self.usual_weight += rows.data.weights[i]
         self.usual_weight = self.usual_weight / x.n or 1
         self.floats = 2 * (k + 1) * x.width + 2 * x.size + round_up(2 * (k + 1), PADDING)
-        self.trials = <Trial*>self.take(count * sizeof(Trial))
+        self.trials = <Trial*>self.take(2 * count * sizeof(Trial))
+        self.earlier = self.trials + count
         self.parents = <Py_ssize_t*>self.take(count * sizeof(Py_ssize_t))
-        cdef float* memory = <float*>self.take(count * round_up(self.floats, PADDING) * 4)
-        for i in range(count):
+        cdef float* memory = <float*>self.take(2 * count * round_up(self.floats, PADDING) * 4)
+        for i in range(2 * count):
             self.trials[i].centers, self.trials[i].sums = memory, memory + (k + 1) * x.width
             self.trials[i].labels = memory + 2 * (k + 1) * x.width
             self.trials[i].squares = self.trials[i].labels + x.size
@@ -62,7 +63,7 @@ cdef class Population(Divisible):
         """Say what `advance` will do: so many passes for trials that may reach `bar`.
 
         A trial first becomes a swap away from its parent, unless it is its own, or that is -1 and
-        it starts afresh. A parent must be its own.
+        it starts afresh.
         """
         cdef Py_ssize_t i
         for i in range(self.count):
@@ -75,8 +76,8 @@ cdef class Population(Divisible):
         cdef double unit = self.usual_weight / self.scale / self.scale
         return [self.trials[i].inertia * unit for i in range(self.count)]
 
-    cdef double pass_cycles(self) noexcept:
-        return self.count * self.x.n * trial_cost(self.x.k, self.x.d)
+    cdef double round_cycles(self) noexcept:
+        return (self.passes + 4) * self.count * self.x.n * trial_cost(self.x.k, self.x.d)
 
     def centers(self, Py_ssize_t trial):
         """In float64."""
@@ -120,22 +121,28 @@ cdef class Population(Divisible):
             self.copy_rows(start, stop)
         elif step == LAY_OUT:
             self.lay_out(start, stop)
-        for i in range(start, stop if step >= PROPOSE else 0):
-            if step == IMPROVE:
-                bar = self.bar * self.scale * self.scale
-                improve(&self.x, self.trials + i, self.passes, self.relaxation, bar)
-            elif self.parents[i] == RESTART:
-                self.restart(self.trials + i, random_bits(self.seed, i))
-            elif self.parents[i] != i:
-                self.swap(self.trials + i, self.trials + self.parents[i], random_bits(self.seed, i))
+        for i in range(start, stop if step == IMPROVE else 0):
+            self.propose(self.trials + i, self.parents[i], i)
+            bar = self.bar * self.scale * self.scale
+            improve(&self.x, self.trials + i, self.passes, self.relaxation, bar)
         return 0
+
+    cdef void propose(self, Trial* trial, Py_ssize_t parent, Py_ssize_t i) noexcept nogil:
+        if parent == RESTART:
+            self.restart(trial, random_bits(self.seed, i))
+            return
+        cdef const Trial* source = self.earlier + parent
+        memcpy(trial.centers, source.centers, self.floats * sizeof(float))
+        trial.inertia, trial.is_optimal = source.inertia, source.is_optimal
+        if parent != i:
+            self.swap(trial, random_bits(self.seed, i))
 
     cdef int advance_alone(self) except -1 nogil:
         if not self.scale:
             self.copy_rows(0, self.x.size)
             self.choose_scale()
             self.lay_out(0, self.x.size)
-        self.work(PROPOSE, NULL, 0, self.count)
+        self.trials, self.earlier = self.earlier, self.trials
         return self.work(IMPROVE, NULL, 0, self.count)
 
     cdef void copy_rows(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
@@ -182,11 +189,10 @@ cdef class Population(Divisible):
         for k in range(x.k):
             self.place(trial, k, draw_far_row(x, trial, False, uniform(seed, k)), k + 1 < x.k)
 
-    cdef void swap(self, Trial* trial, const Trial* parent, uint64_t seed) noexcept nogil:
+    cdef void swap(self, Trial* trial, uint64_t seed) noexcept nogil:
         """Move a centre that is little missed onto a far row, and at times a second one."""
         cdef const Lanes* x = &self.x
         cdef Py_ssize_t turn, k, other, swaps = 1 + (uniform(seed, 0) < 0.25) + x.k // 12
-        memcpy(trial.centers, parent.centers, self.floats * sizeof(float))
         for turn in range(swaps):
             seed = random_bits(seed, 1)
             k = random_bits(seed, 2) % x.k
@@ -242,14 +248,13 @@ def advance(list populations):
     cdef Populations job = Populations.__new__(Populations)
     cdef double cycles = 0
     if len(populations) == 1 and population.scale:
-        cycles = population.pass_cycles()
-        population.share(PROPOSE, population.count, cycles / 2, 1)
-        population.share(IMPROVE, population.count, cycles * (population.passes + 4), 1)
+        population.trials, population.earlier = population.earlier, population.trials
+        population.share(IMPROVE, population.count, population.round_cycles(), 1, 0, 1)
         return
     job.rows = population.rows
     for population in populations:
         job.each.push_back(<void*>population)
-        cycles += population.pass_cycles() * (population.passes + 4)
+        cycles += population.round_cycles()
     job.share(0, len(populations), cycles, 1)
 
 
