@@ -5,6 +5,7 @@ outlying rows have a centre of their own. Many short trials find it sooner than 
 """
 
 import math
+from bisect import bisect_right
 from collections.abc import Callable
 
 from .. import _kernels
@@ -41,17 +42,17 @@ class Evolution:
     def goes_on(self) -> bool:
         """Learn from a round, and plan another if that is called for."""
         inertias = self.population.inertias
-        elite = _elite(inertias)
+        elite, alike = _elite(inertias)
         self.elite = elite if self.population.is_resolved(elite[0], 1e-9) else []
         found, self.rounds = inertias[elite[0]], self.rounds - 1
         gained, self.best = found < self.best * (1 - GAIN), found
         if not (self.elite and self.rounds):
             return False
         # A round without a gain lessens the doubt, as does each trial that finds the best again.
-        self.doubt = self.patience if gained else self.doubt - 1
-        self.doubt -= sum(inertia <= found * (1 + GAIN) for inertia in inertias) - 1
+        self.doubt = (self.patience if gained else self.doubt - 1) - (alike - 1)
         # Half of the swaps are from the best, and the rest from each of the elite in turn.
-        parents = [elite[i // 2 % len(elite) * (i % 2)] for i in range(len(inertias))]
+        parents = elite[:1] * len(inertias)
+        parents[1::2] = (elite * len(inertias))[: len(inertias) // 2]
         for i in elite:
             parents[i] = i
         self.population.plan(parents, self.rng.seed(), PASSES, RELAXATION, found)
@@ -104,7 +105,7 @@ def evolve(
     # A coreset may rank them wrongly.
     if whole and part is not rows and len(evolution.elite) > 1:
         finalists = improved(rows, [population.centers(i) for i in evolution.elite])
-        centers = finalists.centers(_elite(finalists.inertias)[0])
+        centers = finalists.centers(_elite(finalists.inertias)[0][0])
     return None if centers is None else centers.astype(rows.dtype)
 
 
@@ -120,10 +121,10 @@ def improved(
     return population
 
 
-def _elite(inertias: list[float]) -> list[int]:
-    order = sorted(range(len(inertias)), key=inertias.__getitem__)
-    elite = order[:1]
-    for i in order:
-        if len(elite) < ELITE and inertias[i] > inertias[elite[-1]] * (1 + GAIN):
-            elite.append(i)
-    return elite
+def _elite(inertias: list[float]) -> tuple[list[int], int]:
+    """The best trials that are not alike, and how many trials are like the first."""
+    ranked = sorted(inertias)
+    places = [0, alike := bisect_right(ranked, ranked[0] * (1 + GAIN))]
+    while len(places) < ELITE and places[-1] < len(ranked):
+        places.append(bisect_right(ranked, ranked[places[-1]] * (1 + GAIN)))
+    return [inertias.index(ranked[p]) for p in places if p < len(ranked)], alike

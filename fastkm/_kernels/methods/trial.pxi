@@ -3,7 +3,7 @@
 # The table lies ready in vector lanes, so a full pass costs less than keeping bounds would.
 # A trial only proposes centres: the exact loop has the last word.
 #
-# Uses: scan/tile
+# Uses: core/memory, scan/tile
 
 cdef enum:
     TRIAL_GROUP = 4  # centres measured at once
@@ -74,13 +74,13 @@ cdef inline Py_ssize_t trial_pass(Lanes x, Trial* given, bint singly) noexcept n
     cdef Vector[float] best[TILE_VECTORS]
     cdef Vector[float] where[TILE_VECTORS]
     cdef Vector[float] before, inertia = broadcast(<float>0)
-    cdef float found[TILE]
-    cdef Py_ssize_t first, k, v, r, moved = 0
-    cdef uint64_t changed
-    for first from 0 <= first < x.n by TILE:
+    cdef float found[BLOCK]
+    cdef Py_ssize_t first, done, k, v, r, moved = 0
+    cdef uint64_t changed = 0
+    for first from 0 <= first < x.size by TILE:
         for v in range(<Py_ssize_t>TILE_VECTORS):
             best[v], where[v] = broadcast(<float>INFINITY), broadcast(<float>0)
-        k, changed = 0, 0
+        k, done = 0, first & (BLOCK - 1)
         while k + TRIAL_GROUP <= x.k:
             rank_group(&x, trial, first, k, TRIAL_GROUP, singly, best, where)
             k += TRIAL_GROUP
@@ -92,18 +92,18 @@ cdef inline Py_ssize_t trial_pass(Lanes x, Trial* given, bint singly) noexcept n
             rank_group(&x, trial, first, k, 1, singly, best, where)
         for v in range(<Py_ssize_t>TILE_VECTORS):
             r, before = v * FLOAT_LANES, load(trial.labels + first + v * FLOAT_LANES)
-            changed |= (less_bits(before, where[v]) | less_bits(where[v], before)) << r
-            store(<float*>found + r, where[v])
+            changed |= (less_bits(before, where[v]) | less_bits(where[v], before)) << (done + r)
+            store(<float*>found + done + r, where[v])
             if not singly:
                 store(trial.squares + first + r, best[v])
                 inertia = multiply_add(best[v], load(x.weights + first + r), inertia)
-        while changed:
+        while done == BLOCK - TILE and changed:  # the end of this loop is mispredicted
             r = lowest_bit(changed)
             changed &= changed - 1
             if singly:
-                moved += move_if_gaining(x, given, first + r, <Py_ssize_t>found[r])
+                moved += move_if_gaining(x, given, first - done + r, <Py_ssize_t>found[r])
             else:
-                move_row(&x, trial, first + r, <Py_ssize_t>found[r])
+                move_row(&x, trial, first - done + r, <Py_ssize_t>found[r])
                 moved += 1
     if not singly:
         given.inertia = total(inertia)
