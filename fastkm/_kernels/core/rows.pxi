@@ -59,6 +59,9 @@ cdef floating centre_row(
     if floating is float and is_plain(m, i, FLOAT32) and about.short_origin != NULL:
         local = as_plain(m, FLOAT32)
         return write_centred(&local, i, &about, out)
+    if floating is float and is_plain(m, i, FLOAT64):
+        local = as_plain(m, FLOAT64)
+        return write_centred(&local, i, &about, out)
     return write_centred(&local, i, &about, out)
 
 
