@@ -70,7 +70,9 @@ def assigned(stream: Stream, chunk: Rows) -> tuple[LocalAssignment, Block]:
     if isinstance(rows, SparseRows) and chunk.columns is not None:
         rows = rows.restricted_to(chunk.columns)
     centers = stream.centers.astype(np.promote_types(stream.centers.dtype, rows.dtype))
-    return LocalAssignment(rows, centers), block
+    assignment = LocalAssignment(rows.approximated(), centers)
+    assignment.is_trained = True
+    return assignment, block
 
 
 def thinned(stream: Stream, chunk: Rows, size: int, rng: RandomGenerator) -> Stream:
