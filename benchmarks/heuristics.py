@@ -150,6 +150,16 @@ HEURISTICS: dict[str, tuple[str, str, Callable]] = {
         WIDE,
         setting("_data.dense.DenseRows.approximated", lambda rows: rows),
     ),
+    "Inexact labels in a search of all rows": (
+        "auto",
+        "squares wide",
+        setting("_algorithms.plan.APPROXIMATE_WORK", math.inf),
+    ),
+    "Trained rows grouped at once": (
+        "fast, auto",
+        "squares wide tiles",
+        setting("_engine.assignment.Assignment.is_trained", property(lambda _: 0, lambda *_: None)),
+    ),
     "A share of the drift": ("fast, auto", WIDE, returning("_engine.local.drift_share", 1)),
     "Over-relaxation": (
         "auto",

@@ -42,7 +42,6 @@ class ConstrainedKMeans(KMeans):
     """
 
     extra_iter, nan_policy, trim = 0, "raise", 0.0
-    _variant = "ConstrainedKMeans"
 
     def __init__(
         self,
@@ -76,7 +75,7 @@ class ConstrainedKMeans(KMeans):
         self.n_threads = n_threads
 
     def _needs_all_rows(self) -> str:
-        return "limits on size"
+        return "ConstrainedKMeans"
 
     def _solve(self, rows: Source, sample_weight: Any, settings: Settings) -> Solution:
         loads = as_weights(sample_weight, rows.n)

@@ -123,7 +123,6 @@ class KMeans(Predictor):
     outliers_: Array
     n_features_in_: int
     feature_names_in_: Array
-    _variant = ""  # the name of one that needs all rows at once
 
     def __init__(
         self,
@@ -217,7 +216,7 @@ class KMeans(Predictor):
 
     def _solved(self, X: Any, sample_weight: Any, settings: Settings) -> tuple[Solution, Source]:
         check_init_names(self.init, X)
-        if variant := "trim" if settings.trim else self._variant:
+        if variant := self._needs_all_rows():
             refuse_dask(X, variant, "compute it first")
         with self._source(X, sample_weight) as rows:
             rows.require(settings.k)

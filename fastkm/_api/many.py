@@ -73,14 +73,13 @@ class ManyKMeans:
         [[1], [0]]
         """
         first, centers = self._made(0), self.cluster_centers_
-        is_stack = type(centers) is np.ndarray and centers.shape[:1] == (len(self._models),)
-        if is_stack and "feature_names_in_" not in first.__dict__:
+        if len(centers) != len(self._models):
+            raise ValueError(f"cluster_centers_ must hold the centres of {len(self)} tables.")
+        if "feature_names_in_" not in first.__dict__:
             spherical = first.metric == "cosine"
             labels = _kernels.active.label_small_stack(tables, centers, spherical, first._hire)
             if labels is not None:
                 return labels
-        if np.shape(centers)[:1] != (len(self),):
-            raise ValueError(f"cluster_centers_ must hold the centres of {len(self)} tables.")
         tables = _listed(tables)
         if len(tables) != len(self):
             raise ValueError(f"There are {len(tables)} tables, but {len(self)} were fitted.")
@@ -97,11 +96,9 @@ class ManyKMeans:
             raise TypeError(f"A table is looked up by its position, not by {i!r}.")
         if not -len(self) <= i < len(self):
             raise IndexError(f"There is no table {i}: {len(self)} were fitted.")
-        model = _copy(
-            self._made(i), cluster_centers_=self.cluster_centers_[i], labels_=self.labels_[i]
-        )
-        arrays = {name: each for name, each in vars(model).items() if isinstance(each, np.ndarray)}
-        return _copy(model, **{name: each.copy() for name, each in arrays.items()})
+        model = self._made(i)
+        own = dict(vars(model), cluster_centers_=self.cluster_centers_[i], labels_=self.labels_[i])
+        return _copy(model, **{k: v.copy() for k, v in own.items() if isinstance(v, np.ndarray)})
 
     def __len__(self) -> int:
         return len(self._models)

@@ -99,7 +99,7 @@ def test_impossible_limits_are_refused_with_the_reason(limits, weights, cause):
 def test_what_needs_rows_in_pieces_is_refused_by_name():
     with pytest.raises(TypeError, match="ConstrainedKMeans needs rows on this machine"):
         ConstrainedKMeans(2).fit(da.ones((9, 2)))
-    with pytest.raises(ValueError, match="partial_fit does not work with limits"):
+    with pytest.raises(ValueError, match="partial_fit does not work with ConstrainedKMeans"):
         ConstrainedKMeans(2).partial_fit([[0], [1]])
 
 

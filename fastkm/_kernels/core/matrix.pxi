@@ -84,6 +84,12 @@ cdef Matrix matrix_of(array) except *:
     return m
 
 
+cdef Matrix part_of_rows(Matrix x, Py_ssize_t start, Py_ssize_t count) noexcept:
+    x.data, x.n = x.data + start * x.stride, count
+    x.limit = x.data + (count - 1) * x.stride + x.d * x.itemsize - VECTOR_BYTES
+    return x
+
+
 cdef int pad(Matrix* m, Arena arena) except -1:
     """Point `m` at a copy whose last rows need no care."""
     cdef Py_ssize_t size = m.limit + VECTOR_BYTES - m.data, room = PADDING * 8 + VECTOR_BYTES

@@ -142,9 +142,8 @@ cdef class Rows(Arena):
     cdef Rows part(self, Py_ssize_t start, Py_ssize_t stop):
         """A view of some dense rows, with an origin of its own."""
         cdef Rows part = Rows.__new__(Rows)
-        part.owners, part.hire, part.data.x = (self,), self.hire, self.data.x
-        part.data.x.data += start * self.data.x.stride
-        part.data.x.n = stop - start
+        part.owners, part.hire = (self,), self.hire
+        part.data.x = part_of_rows(self.data.x, start, stop - start)
         if self.data.weights != NULL:
             part.data.weights = self.data.weights + start
         part.find_origin()

@@ -84,9 +84,3 @@ cdef class Server:
         if self.spherical:
             rows.data.x.factors = scaling_factors(&x, rows, <double*>rows.zeros(8 * padded(&x)))
         job.over_rows(0, row_cycles(&s, s.centers.n) + exact_cycles(&x), TILE)
-
-
-cdef Matrix part_of_rows(Matrix x, Py_ssize_t start, Py_ssize_t count) noexcept:
-    x.data, x.n = x.data + start * x.stride, count
-    x.limit = x.data + (count - 1) * x.stride + x.d * x.itemsize - VECTOR_BYTES
-    return x
