@@ -18,6 +18,7 @@ import scipy.sparse
 
 from fastkm import KMeans, _kernels
 from fastkm._algorithms import plan, presets
+from fastkm._engine.groups import form_groups
 
 from . import data
 from .markdown import heading, line
@@ -114,6 +115,11 @@ def without_horizons() -> Iterator[None]:
     _kernels.active.set_horizons(near)
 
 
+def groups_of_any_depth(rows: object, labels: object, *rest: object) -> object:
+    _kernels.active.RowGroups(labels, 1, 64, np.empty(1, np.intp)).note_depths()  # knows of none
+    return form_groups(rows, labels, *rest)
+
+
 # The jobs, the tables, and what switches the heuristic off.
 HEURISTICS: dict[str, tuple[str, str, Callable]] = {
     "Byte codes": ("lloyd, auto", WIDE, setting("_runtime.cost.FEWEST_BYTE_COLUMNS", math.inf)),
@@ -124,6 +130,11 @@ HEURISTICS: dict[str, tuple[str, str, Callable]] = {
         returning("_runtime.cost.is_tiny", False),
     ),
     "Row groups": ("lloyd", LARGE, returning("_runtime.cost.groups_pay", False)),
+    "Groups by depth": (
+        "lloyd, auto",
+        "strips squares many",
+        setting("_engine.local.form_groups", groups_of_any_depth),
+    ),
     "Groups by coarse cluster": (
         "lloyd",
         "strips squares many",

@@ -107,10 +107,11 @@ class LocalAssignment(SummedLabels):
         if self._moves_in_groups is not None and self._moves_in_groups < SCATTERED * rows.n:
             self._moves_in_groups += self.moved
             return
+        self._pruner.note_depths()
         del self._pruner  # frees its memory first
         coded = self.precision == cost.BYTES
         self._pruner = form_groups(
             rows, self.kernel_labels, centers, coded, self.copies, self._is_flat
         )
-        self._drift_share = drift_share(rows, centers, self.sums)
+        self._drift_share = drift_share(rows, self.sums.means(centers), self.sums)
         self._moves_in_groups, self._cycles = 0, self.row_cycles

@@ -190,3 +190,16 @@ def test_summing_in_the_first_pass_gives_the_same_bits_as_summing_after_it(preci
     assert_array_equal(during.sums.sizes, np.bincount(after.labels))
     assert during.move(X[1:4].copy()) == after.move(X[1:4].copy())
     assert_array_equal(during.sums.table, after.sums.table)
+
+
+@pytest.mark.parametrize("d", [2, 12, 40])
+def test_rows_far_from_any_border_rest_until_one_comes_near(precision, rng, monkeypatch, d):
+    centers = 3 * rng.normal(size=(4, d)) / np.sqrt(d)
+    X = centers[rng.integers(4, size=4000)] + 0.5 * rng.normal(size=(4000, d))
+    record, scored = LocalAssignment._record, []
+    monkeypatch.setattr(
+        LocalAssignment, "_record", lambda own, c: (scored.append(c[1]), record(own, c))
+    )
+    steps = 0.004 * (rng.normal(size=(60, 4, d)) + rng.normal(size=(4, d)))
+    follow(X, centers + steps.cumsum(axis=0))
+    assert np.median(scored) < 0.7 * len(X)

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastkm import KMeans, _kernels
 from fastkm._data import as_rows
+from fastkm._engine import nearest
 from fastkm._engine.packing import find_pivots, pack, probe
 from fastkm._runtime import cost
 
@@ -123,3 +124,14 @@ def test_byte_sums_hold_rows_whose_values_are_all_extreme(precision, rng, d):
     centers = rng.choice(np.float32([-1, 1]), (40, d))
     X = np.vstack([centers, -centers, np.zeros((90, d), np.float32)])[rng.permutation(170)]
     assert_array_equal(KMeans.from_centers(centers).predict(X), reference.nearest(X, centers))
+
+
+@pytest.mark.parametrize("k", [5, 6, 7, 12, 13, 23, 40])
+def test_the_two_nearest_centres_may_stand_anywhere_in_the_list(precision, k):
+    X = np.zeros((3, 6))
+    for first, second in np.ndindex(k, k):
+        for gap in 0, 1e-12, 0.5:
+            centers = np.full((k, 6), 4.0)
+            centers[second], centers[first] = 1 + gap, 1
+            expected = first if gap else min(first, second)
+            assert nearest.labels(as_rows(X, None, 1), centers).tolist() == [expected] * 3

@@ -5,6 +5,11 @@
 # Uses: scan/tile, scan/nearest, scan/pivots, scan/labelling, state/running, state/sums,
 # Uses: state/drift, state/labels, state/pruner
 
+cdef inline int32_t depth_of(float share) noexcept nogil:
+    """Two classes to each doubling, from 2^-7 on."""
+    return max(min(((<int32_t*>&share)[0] >> 22) - 2 * (127 - 7), <int32_t>DEPTHS - 1), 0)
+
+
 @cython.final
 @cython.no_gc
 cdef class Bounds(Pruner):
@@ -62,6 +67,10 @@ cdef class Bounds(Pruner):
         self, int step, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
     ) except -1 nogil:
         cdef Tile* t
+        if step == NOTE_DEPTHS:
+            for start in range(start, stop):
+                self.labels.previous[start] = depth_of(self.lower[start] / self.upper[start] - 1)
+            return 0
         if step == INHERIT:
             self.labels.inherit(self.parent.labels, self.numbers, start, stop)
             if self.parent is not self:

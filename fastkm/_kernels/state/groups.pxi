@@ -1,7 +1,9 @@
 # Skips centres: rows that lie close together form a group, which keeps for each centre j a slack
-#     slack[j] <= (distance from row r to j) - upper[r], for every row r of the group,
-# where upper[r] >= the distance from r to its own centre. A pass takes j's drift off the slack. If
-# more is left than the drift of any row's own centre, j cannot win a row, and is not scored.
+#     slack[j] <= (distance from row r to j) - upper[r], for every row r of the group but j's own,
+# where upper[r] >= the distance from r to its own centre when it was last scored. A pass takes j's
+# drift off the slack. If more is left than any row's own centre has drifted since, j cannot win a
+# row, and is not scored. Where that holds for every j, neither is the group. So rows are grouped by
+# their depth too, and those far from any border rest together.
 # A slack of zero says only that j has not won, so it lasts for as long as nothing near it moves.
 #
 # A row's cutoff is the score of a centre that may lie at upper[r]. Let R be the largest distance
@@ -22,6 +24,7 @@ cdef struct Round:  # what scoring a group has shown
     int32_t* centers
     float* margins  # m, for each listed centre
     float reach  # R
+    float lead  # the least m of any row's second nearest
     float growth  # of any row's upper bound
     float share
     uint64_t* bits  # of the centres to list
@@ -45,6 +48,7 @@ cdef class RowGroups(Pruner):
     cdef int32_t* own  # their labels and bounds, in that order
     cdef float* upper
     cdef float* slack  # [group][centre]
+    cdef float* drifted  # for each group: of its rows' own centres, since `upper` was set
     cdef const Py_ssize_t* clusters  # of the call in progress: in their order, or those kept
     cdef Py_ssize_t n_kept
     cdef Matrix centers
@@ -55,10 +59,11 @@ cdef class RowGroups(Pruner):
         self.listing, self.members = listing, <Py_ssize_t*>address(listing)
         self.own = <int32_t*>self.take(labels.n * sizeof(int32_t))
         self.upper = <float*>self.take(labels.n * sizeof(float))
+        self.drifted = <float*>self.zeros((labels.n // size + 1) * sizeof(float))
         self.slack = <float*>self.take((labels.n // size + 1) * self.width * sizeof(float))
 
     def form(self, order, Py_ssize_t stripe, centers=None):
-        """Sort each `stripe` of rows by cluster, with the clusters in `order`.
+        """Sort each `stripe` of rows by cluster, with the clusters in `order`, and by depth.
 
         Nothing is known of any centre, unless the `centers` of the present labels are given.
         """
@@ -86,7 +91,10 @@ cdef class RowGroups(Pruner):
         self, int step, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
     ) except -1 nogil:
         if step == START:
-            self.enlist(<Py_ssize_t*>borrow(scratch, self.k * sizeof(Py_ssize_t)), start, stop)
+            size = self.k * DEPTHS * sizeof(Py_ssize_t)
+            self.enlist(<Py_ssize_t*>borrow(scratch, size), start, stop)
+        elif step == NOTE_DEPTHS:  # which are not known
+            memset(self.labels.previous + start, 0, (stop - start) * sizeof(int32_t))
         elif step == MEASURE_GAPS:
             self.measure_gaps(<float*>borrow_zeros(scratch, self.width * 4), start, stop)
         elif step == INHERIT:
@@ -98,18 +106,21 @@ cdef class RowGroups(Pruner):
     cdef void enlist(self, Py_ssize_t* place, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         """Start a range of members, with nothing known of any centre."""
         cdef const int32_t* label = self.labels.label
-        cdef Py_ssize_t first, i, k, taken
+        cdef const int32_t* depth = self.labels.previous
+        cdef Py_ssize_t first, i, k, key, taken
         for first from start <= first < stop by self.stripe:
-            memset(place, 0, self.k * sizeof(Py_ssize_t))
+            memset(place, 0, self.k * DEPTHS * sizeof(Py_ssize_t))
             for i in range(first, min(first + self.stripe, stop)):
-                place[label[i]] += 1
+                place[label[i] * DEPTHS + depth[i]] += 1
             taken = first
             for k in range(self.k):
-                place[self.clusters[k]], taken = taken, taken + place[self.clusters[k]]
+                for i in range(<Py_ssize_t>DEPTHS):  # in turns, so that like meets like
+                    key = self.clusters[k] * DEPTHS + (DEPTHS - 1 - i if k % 2 else i)
+                    place[key], taken = taken, taken + place[key]
             for i in range(first, min(first + self.stripe, stop)):
-                k = label[i]
-                self.members[place[k]], self.own[place[k]] = i, k
-                place[k] += 1
+                key = label[i] * DEPTHS + depth[i]
+                self.members[place[key]], self.own[place[key]] = i, label[i]
+                place[key] += 1
         memset(self.upper + start, 0, (stop - start) * sizeof(float))
         for i in range(start // self.size * self.width, ((stop - 1) // self.size + 1) * self.width):
             self.slack[i] = -1
@@ -150,7 +161,7 @@ cdef class RowGroups(Pruner):
         for p in range(start, stop):
             self.own[p] = self.numbers[parent.own[p]]
         for group in range(start // self.size, (stop - 1) // self.size + 1):
-            slack = self.slack + group * self.width
+            slack, self.drifted[group] = self.slack + group * self.width, parent.drifted[group]
             memcpy(before, parent.slack + group * parent.width, parent.width * sizeof(float))
             for j in range(count):
                 slack[j] = before[self.clusters[j]]
@@ -222,6 +233,7 @@ cdef class RowGroups(Pruner):
         for p in range(start, stop):
             own_bits = max(own_bits, (<int32_t*>drift.shifts)[4 * self.own[p]])
         memcpy(&own_drift, &own_bits, sizeof(float))
+        own_drift = (own_drift + self.drifted[start // self.size]) * ROUND_UP
         for first from 0 <= first < k by BLOCK:
             bits = lapsed = 0
             for j from first <= j < min(first + BLOCK, k) by FLOAT_LANES:
@@ -231,14 +243,21 @@ cdef class RowGroups(Pruner):
                 bits |= less_bits(broadcast(own_drift), left) << (j - first)
             present = first_bits(min(<Py_ssize_t>BLOCK, k - first))
             seen.bits[first // BLOCK], expired = present & ~bits, expired | present & lapsed
-        for first from 0 <= first < k * (expired != 0) by BLOCK:
+        self.drifted[start // self.size] = 0 if expired else own_drift
+        if not expired:
+            return 0
+        for p in range(start, stop):  # a slack says nothing of a centre's own rows
+            if p == start or self.own[p] != self.own[p - 1]:
+                j = min(self.own[p], k - 1)
+                seen.bits[j >> 6] |= <uint64_t>1 << (j & 63)
+        for first from 0 <= first < k by BLOCK:
             bits = seen.bits[first // BLOCK]
             while bits:
                 centers[count], count = first + lowest_bit(bits), count + 1
                 bits &= bits - 1
         for j from 0 <= j < count by FLOAT_LANES:
             store(seen.margins + j, broadcast(LARGEST_BOUND))
-        centers[count], seen.reach, seen.growth = k, 0, -INFINITY
+        centers[count], seen.reach, seen.growth, seen.lead = k, 0, -INFINITY, LARGEST_BOUND
         return count
 
     cdef void renew(self, const Tile* t, float* slack, const Round* seen) noexcept nogil:
@@ -246,7 +265,7 @@ cdef class RowGroups(Pruner):
         cdef float grown = seen.share * (seen.growth + abs(seen.growth) * 1e-6)
         cdef Vector[float] growth = broadcast(grown)
         cdef Vector[float] zero = broadcast(<float>0), left
-        cdef Vector[float] reach = broadcast(seen.reach)
+        cdef Vector[float] reach = broadcast(seen.reach), lead = broadcast(seen.lead)
         cdef Vector[float] near = broadcast(<float>(seen.reach * 1.00001 + SMALLEST_SLACK))
         cdef Vector[float] kept = broadcast(<float>(ROUND_DOWN / (1 + t.s.relative_residual)))
         cdef Py_ssize_t j
@@ -256,7 +275,7 @@ cdef class RowGroups(Pruner):
         for j from 0 <= j < self.k by FLOAT_LANES:
             store(slack + j, maximum((load(slack + j) - growth) * broadcast(ROUND_DOWN), zero))
         for j from 0 <= j < t.n_listed by FLOAT_LANES:
-            left = root(multiply_add(reach, reach, maximum(load(seen.margins + j), zero))) - near
+            left = root(multiply_add(reach, reach, maximum(load(seen.margins + j), lead))) - near
             store(seen.margins + j, maximum(left * kept, zero))
         for j in range(t.n_listed):
             slack[seen.centers[j]] = seen.margins[j]
@@ -287,7 +306,8 @@ cdef void note_bounds(const Tile* t, float* upper, Round* seen, floating _) noex
     """Take in a scored tile's upper bounds, reach and margins."""
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), r, v, place
     cdef Vector[floating] cutoff[TILE_VECTORS]
-    cdef Vector[floating] best, square, margin, most = broadcast(<floating>0)
+    cdef Vector[floating] best, square, margin, zero = broadcast(<floating>0), most = zero
+    cdef Vector[floating] lead = broadcast(<floating>seen.lead)
     cdef Vector[floating] infinite = broadcast(<floating>INFINITY)
     cdef Vector[float] growth = broadcast(seen.growth), lowest
     for r from 0 <= r <= t.count - FLOAT_LANES by FLOAT_LANES:
@@ -302,7 +322,9 @@ cdef void note_bounds(const Tile* t, float* upper, Round* seen, floating _) noex
             best = load(<floating*>t.best + v * lanes)
             cutoff[v] = multiply_add(cutoff[v] - best, broadcast(<floating>seen.share), best)
         square = load(<floating*>t.floor + v * lanes) + cutoff[v]
+        lead = minimum(lead, maximum(load(<floating*>t.second + v * lanes) - cutoff[v], zero))
         most = maximum(most, if_less(square, infinite, square, infinite))
+    seen.lead = -largest(zero - lead) * ROUND_DOWN
     seen.reach = max(seen.reach, above(largest(most)))
     for place from 0 <= place < t.n_listed by lanes:
         margin = least_margins(t, place, <const floating*>cutoff)

@@ -2,10 +2,14 @@
 #
 # Uses: core/memory, core/tasks, scan/packing, scan/packed, scan/tile, state/drift, state/labels
 
+cdef enum:
+    DEPTHS = 16  # classes of rows, by how much farther the second nearest centre is
+
 cdef enum:  # a pruner's steps
     START
     SCAN
     INHERIT
+    NOTE_DEPTHS
     MEASURE_GAPS  # for row groups
 
 
@@ -18,6 +22,10 @@ cdef class Pruner(Divisible):
     cdef CenterDrift drift
     cdef Pruner parent
     cdef const int32_t* numbers
+
+    def note_depths(self):
+        """Leave each row's class in the labels' `previous`, which is free between passes."""
+        self.over_rows(NOTE_DEPTHS, 2)
 
     cdef tuple relabel_all(self, PackedCenters packed, CenterDrift drift, double cycles):
         self.s, self.drift = &packed.s, drift
