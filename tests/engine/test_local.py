@@ -203,3 +203,12 @@ def test_rows_far_from_any_border_rest_until_one_comes_near(precision, rng, monk
     steps = 0.004 * (rng.normal(size=(60, 4, d)) + rng.normal(size=(4, d)))
     follow(X, centers + steps.cumsum(axis=0))
     assert np.median(scored) < 0.7 * len(X)
+
+
+def test_scores_that_are_not_numbers_point_at_no_centre_beyond_the_list(precision, rng):
+    signs = -np.ones((14, 2))
+    signs[[1, 6]], signs[[11, 13]] = [1, -1], 1
+    X = 2 * rng.normal(size=(500, 2))
+    X[7] = 1e39  # infinite in float32
+    for _ in range(30):
+        follow(X, signs * rng.uniform(1, 3, (14, 2)) + 1e-3 * rng.normal(size=(4, 14, 2)))

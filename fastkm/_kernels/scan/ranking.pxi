@@ -70,7 +70,9 @@ cdef inline void rank(Tile* t, floating _) noexcept nogil:
             where = where + best_column(scores, t.n_listed, DOUBLE_LANES, &second)
         else:
             where = where + best_column(scores, t.n_listed, GROUP, &second)
-        if less_bits(best, second) != first_bits(lanes):  # line and column may be of two that tie
+        # After a tie, or where NaN hides some scores, line and column may be those of two scores.
+        place = broadcast(<floating>t.n_listed)
+        if less_bits(best, second) & less_bits(where, place) != first_bits(lanes):
             best = second = broadcast(<floating>INFINITY)
             where = place = broadcast(<floating>0)
             for p in range(t.n_listed):
