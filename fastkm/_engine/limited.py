@@ -12,7 +12,7 @@ from .rounding import evened, within_limits
 from .summed import SummedLabels
 lazy from .._kernels.targets.baseline import Pricing
 
-REGROUP = (2, 8, 32, 128)  # scans after which rows are grouped anew; moves grow ever smaller
+REGROUP = 8  # scans between groupings of the rows; fewer sort more, and more leave groups mixed
 FAR_MOVE = 0.01  # share of the inertia that it gains, from which old prices are worse than none
 
 
@@ -92,6 +92,7 @@ class LimitedAssignment(SummedLabels):
             self._pricing, self._scans = kernels.Pricing(rows.kernel, len(centers), loads), 0
         self._pricing.scan(self._packed, self._prices)
         self._scans += 1
-        if self._scans in REGROUP and not (rows.sparse or rows.on_disk):
+        is_due = self._scans == 2 or self._scans % REGROUP == 0
+        if is_due and not (rows.sparse or rows.on_disk):
             self._pricing.regroup()
         return kernels.Transport(self._pricing, self._prices, self._quotas, least, most).solve()
