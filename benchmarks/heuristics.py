@@ -16,7 +16,7 @@ from unittest.mock import patch
 import numpy as np
 import scipy.sparse
 
-from fastkm import KMeans, _kernels
+from fastkm import ConstrainedKMeans, KMeans, _kernels
 from fastkm._algorithms import plan, presets
 from fastkm._engine.groups import form_groups
 
@@ -91,6 +91,7 @@ JOBS = {
     "lloyd": partial(fit, algorithm="lloyd", init="random", n_init=1, max_iter=20, tol=0),
     "lloyd from centres": lambda X, k, seed: fit(X, k, seed, init=X[seed : seed + k], max_iter=20),
     "restarts": partial(fit, algorithm="lloyd", n_init=8, max_iter=10),
+    "equal sizes": lambda X, k, seed: ConstrainedKMeans(k, random_state=seed).fit(X),
     "stream": partial(stream, chunk=250),
     "sorted stream": sorted_stream,
 }
@@ -211,6 +212,11 @@ HEURISTICS: dict[str, tuple[str, str, Callable]] = {
     "More training on wide rows": ("fast", "broad", setting("_algorithms.plan.WIDE", math.inf)),
     "Centres sorted early": ("fast, auto", LARGE, setting("_algorithms.fit.in_order", lambda c: c)),
     "Two levels": ("fast", "many", setting("_algorithms.plan.FEWEST_FOR_TWO_LEVELS", math.inf)),
+    "Prices corrected on a sample": (
+        "equal sizes",
+        "apart colours",
+        setting("_engine.limited.FAR_MORE", math.inf),
+    ),
     "Bins in one column": ("auto", "column", setting("_algorithms.optimal_1d.MIN_BINS", 1 << 30)),
     "Centres lag in a stream": (
         "stream",

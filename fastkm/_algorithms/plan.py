@@ -124,9 +124,8 @@ def _variant(request: Request, rows: Traits) -> Plan:
     if trimmed:
         steps = Sample(size, approximate=False), *drop, *search, Converge()
         return Plan(steps, request.n_init or max(tries // 24, 1))
-    return Plan(
-        (Sample(size, approximate=False), *search, Balance(tries), Converge()), request.n_init or 1
-    )
+    draw = Sample(size, approximate=is_worth_sampling(rows.n, size))
+    return Plan((draw, *search, Balance(tries), Converge()), request.n_init or 1)
 
 
 def _textbook_starts(request: Request) -> int:

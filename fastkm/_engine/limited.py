@@ -13,6 +13,7 @@ from .summed import SummedLabels
 lazy from .._kernels.targets.baseline import Pricing
 
 REGROUP = 8  # scans between groupings of the rows; fewer sort more, and more leave groups mixed
+FAR_MORE = 8  # times a sample's rows, from which a scan to correct its prices pays
 FAR_MOVE = 0.01  # share of the inertia that it gains, from which old prices are worse than none
 
 
@@ -45,6 +46,8 @@ class LimitedAssignment(SummedLabels):
         self.rows, self.limits = rows, limits
         self._prices: Array = earlier._prices.copy() if earlier else np.zeros(len(centers) + 1)
         self._quotas: Array = earlier._quotas.copy() if earlier else limits.least.copy()
+        if earlier and rows.n > FAR_MORE * earlier.rows.n:
+            self._correct(centers, earlier)
         if limits.loads is None:  # those from a sample are not whole
             self._quotas = self._quotas.round()
         self.move(centers, afresh=True)
@@ -84,15 +87,33 @@ class LimitedAssignment(SummedLabels):
             self._take_labels(self.centers, labels)
             self.centers, self._packed = self.refresh_means(), None
 
+    def _correct(self, centers: Array, sample: LimitedAssignment) -> None:
+        """Price a sample again, against limits that allow for how all rows differ from it."""
+        least, most, loads, _ = self.limits
+        excess = np.bincount(self._scan(centers).labels, loads, len(centers)) - self._quotas
+        if (self._quotas > excess).all():
+            self._quotas -= excess
+            low, high = least - excess, most - excess
+            pricing = _kernels.active.Pricing(sample.rows.kernel, len(centers), sample.limits.loads)
+            pricing.scan(probe(sample.rows, centers), self._prices)
+            _kernels.active.Transport(pricing, self._prices, self._quotas, low, high).solve()
+            at_limits = [self._quotas <= low, self._quotas >= high]  # exactly, as prices require
+            self._quotas = np.select(at_limits, [least, most], self._quotas + excess)
+
     def _cheapest(self, centers: Array) -> Array:
-        kernels, rows, (least, most, loads, _) = _kernels.active, self.rows, self.limits
+        pricing, (least, most, *_) = self._scan(centers), self.limits
+        return _kernels.active.Transport(pricing, self._prices, self._quotas, least, most).solve()
+
+    def _scan(self, centers: Array) -> Pricing:
+        rows = self.rows
         self._packed = probe(rows, centers)
         self._prices -= self._prices[-1]
         if self._pricing is None:
-            self._pricing, self._scans = kernels.Pricing(rows.kernel, len(centers), loads), 0
+            self._pricing = _kernels.active.Pricing(rows.kernel, len(centers), self.limits.loads)
+            self._scans = 0
         self._pricing.scan(self._packed, self._prices)
         self._scans += 1
         is_due = self._scans == 2 or self._scans % REGROUP == 0
         if is_due and not (rows.sparse or rows.on_disk):
             self._pricing.regroup()
-        return kernels.Transport(self._pricing, self._prices, self._quotas, least, most).solve()
+        return self._pricing

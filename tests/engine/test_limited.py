@@ -6,7 +6,7 @@ import reference
 
 from fastkm._api.constrained import limits_of
 from fastkm._data import as_rows
-from fastkm._engine.limited import LimitedAssignment
+from fastkm._engine.limited import LimitedAssignment, Limits
 
 TABLES = {
     "groups": lambda rng, n: rng.normal(size=(n, 6)) + 6 * rng.integers(3, size=(n, 6)),
@@ -51,3 +51,19 @@ def test_a_row_too_far_for_float32_hides_no_other(build, rng):
         assignment.move(centers := centers + rng.normal(0, 0.03, centers.shape))
         squares = reference.squared_distances(X[8:], centers)
         assert best_exchange(squares, assignment.labels[8:]) <= 1e-9
+
+
+@pytest.mark.parametrize(("least", "most"), [(800, 800), (1, 850), (700, 4000), (760, 900)])
+@pytest.mark.parametrize("seed", range(4))
+def test_prices_from_a_sample_change_no_cost(seed, least, most):
+    rng = np.random.default_rng(seed)
+    X, limits = (
+        rng.normal(size=(4000, 3)),
+        Limits(np.full(5, least * 1.0), np.full(5, most * 1.0), None),
+    )
+    rows, few = as_rows(X, None, 1), as_rows(X[:200], np.full(200, 20.0), 1)
+    sample = LimitedAssignment(few, X[:5], limits._replace(loads=few.weights))
+    warm, cold = (LimitedAssignment(rows, X[:5], limits, start) for start in (sample, None))
+    assert warm._scans > cold._scans
+    assert least <= warm.sums.sizes.min() <= warm.sums.sizes.max() <= most
+    assert warm.inertia == pytest.approx(cold.inertia, rel=1e-12)
