@@ -20,7 +20,7 @@ lazy from .._kernels.targets.baseline import Population
 MOST_CLUSTERS = 32  # above this, breathing mends more at once than swaps do
 # At least, for each cluster, and over the columns. Fewer are quicker, and rank trials worse.
 TRIAL_ROWS = (1280, 96, 40_000)
-FEWEST_ROUNDS = 4  # that the budget allows
+FEWEST_ROUNDS = 3  # that the budget allows
 ELITE = 3  # distinct trials that go on, and that the others swap from
 PASSES, RELAXATION = 12, 1.8  # in a round
 GAIN = 5e-4  # share of the inertia: trials closer than this are alike, and a round has failed

@@ -23,11 +23,15 @@ cdef bint label_as_they_lie(Matrix x, Matrix c, bint spherical, hire, int32_t* o
     """Return False where a general pass would be quicker."""
     cdef Py_ssize_t i, k
     cdef double square, best
+    cdef double values[FEW_VALUES]
+    cdef Matrix row = as_plain(&x, FLOAT64)  # since the end of an array is slow to read
+    row.data = <char*>values
     if x.n * c.n * (c.d + 16) <= FEW_VALUES and not spherical:
         for i in range(x.n):
             best = INFINITY
+            copy_row(&x, i, <double*>values)
             for k in range(c.n):
-                square = exact(&x, i, &c, k)
+                square = exact(&row, 0, &c, k)
                 require_finite(square < INFINITY)
                 if square < best:
                     best, out[i] = square, k
