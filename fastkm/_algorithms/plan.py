@@ -39,6 +39,7 @@ APPROXIMATE_COLUMNS, APPROXIMATE_WORK = 32, 1 << 26
 TRAINING_ITERATIONS = 8
 WIDE, WIDE_ITERATIONS = 256, 12  # from so many columns, late iterations cost little beside the rest
 TRAINING_ROWS = (176, 224, 4096)  # for each cluster: the fewest if narrow, if wide, and the most
+TRAINING_BALANCE = 5  # times √(n K) rows: an excess of K / rows, against a cost of rows / n
 MANY_PASSES = 6
 FEWEST_FOR_TWO_LEVELS = 512
 TWO_LEVEL_ROWS = 128
@@ -194,7 +195,7 @@ def _fast(request: Request, rows: Traits) -> tuple[Step, ...]:
         start = (Thin(size), Evolve(swapping)) if _evolves(request, rows) else (Thin(size), *search)
     # Wide rows get more: their excess comes from the sample's noise, not from a poor optimum.
     narrow, wide, most = TRAINING_ROWS
-    balanced = 5 * math.isqrt(rows.n * k)  # an excess of k / size, against a cost of size / n
+    balanced = TRAINING_BALANCE * math.isqrt(rows.n * k)
     training = min(max(balanced, min(narrow + rows.d, wide) * k, size), most * k)
     train = Train((WIDE_ITERATIONS if rows.d >= WIDE else TRAINING_ITERATIONS) + extra)
     return Coreset(training, light=True), *start, train, Label(sort=named)

@@ -19,6 +19,8 @@ ON_WORKERS = LARGE._replace(place="workers")
         (Request(50), LARGE, "Coreset Seed Search Converge"),
         (Request(8), SMALL._replace(sparse=True), "Seed Search Converge"),
         (Request(100), THIN, "Coreset Seed Search Search Converge"),
+        (Request(400), THIN, "Sample Seed Search Converge"),
+        (Request(400), THIN._replace(sparse=True), "Seed Search Converge"),
         (Request(100), THIN._replace(place="disk"), "Coreset Seed Search Converge"),
         (Request(8), SMALL._replace(deduplicated=True), "Evolve Converge Label"),
         (Request(8), Traits(10**6, 1), "Optimal1D Converge"),

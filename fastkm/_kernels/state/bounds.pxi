@@ -67,9 +67,10 @@ cdef class Bounds(Pruner):
         self, int step, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
     ) except -1 nogil:
         cdef Tile* t
+        cdef Py_ssize_t i
         if step == NOTE_DEPTHS:
-            for start in range(start, stop):
-                self.labels.previous[start] = depth_of(self.lower[start] / self.upper[start] - 1)
+            for i in range(start, stop):
+                self.labels.previous[i] = depth_of(self.lower[i] / self.upper[i] - 1)
             return 0
         if step == INHERIT:
             self.labels.inherit(self.parent.labels, self.numbers, start, stop)
