@@ -73,7 +73,7 @@ class ManyKMeans:
         [[1], [0]]
         """
         first, centers = self._made(0), self.cluster_centers_
-        if len(centers) != len(self._models):
+        if np.shape(centers)[:1] != (len(self._models),):
             raise ValueError(f"cluster_centers_ must hold the centres of {len(self)} tables.")
         if "feature_names_in_" not in first.__dict__:
             spherical = first.metric == "cosine"

@@ -120,3 +120,11 @@ def test_a_model_shares_no_array_with_the_stack(rng):
             each[:] = 0
     assert models[1].cluster_sizes_.all()
     assert models[1].history_.all()
+
+
+@pytest.mark.parametrize("centers", [None, 1.0, np.zeros((3, 3, 2))])
+def test_centres_that_are_not_one_set_a_table_are_refused_by_name(rng, centers):
+    models = fit_many(tables := rng.normal(size=(2, 20, 2)), 3)
+    models.cluster_centers_ = centers
+    with pytest.raises(ValueError, match="must hold the centres of 2 tables"):
+        models.predict(tables)
