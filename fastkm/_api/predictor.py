@@ -156,8 +156,8 @@ class Predictor(Estimator):
         """
         return draw_clusters(*self._against(X), X, ax)
 
-    def _hire(self) -> int:
-        return parallel.hire(thread_count(self.n_threads))
+    def _hire(self, wakes: bool) -> int:
+        return parallel.hire(thread_count(self.n_threads), wakes)
 
     def _against(self, X: Any, sample_weight: Any = None) -> tuple[Source, Array]:
         """Rows and centres, checked against each other, in the columns that either uses."""

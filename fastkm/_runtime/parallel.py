@@ -48,6 +48,7 @@ class _Pool:
     def __init__(self) -> None:
         self.jobs: SimpleQueue[_Job[Any]] = SimpleQueue()
         self.size, self.growing = 0, threading.Lock()
+        self.usual = 1  # the default number of threads, when it was last looked up
         pool.forget()
 
     def grow(self, helpers: int) -> None:
@@ -81,9 +82,12 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=partial(_Pool.__init__, _pool))
 
 
-def hire(threads: int) -> int:
-    """Start the threads that a kernel's tasks may go to, and return how many it may use."""
-    threads = threads or default_threads()
+def hire(threads: int, wakes: bool) -> int:
+    """How many threads a kernel may use. Only a step that `wakes` them repays asking the system."""
+    if not wakes:
+        return threads or _pool.usual
+    if not threads:
+        threads = _pool.usual = default_threads()
     _pool.grow(threads - 1)
     return threads
 

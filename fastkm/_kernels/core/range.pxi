@@ -6,6 +6,10 @@ cdef float ROUND_DOWN = 1 - 2.0 ** -20
 cdef float SMALLEST_BOUND = 1e-37
 cdef float LARGEST_BOUND = 1e37
 
+# Squared norms of centres up to which no product with a row of finite norm overflows.
+cdef double LARGEST_SINGLE = 1e30
+cdef double LARGEST_DOUBLE = 1e290
+
 
 class NotFinite(ValueError):
     """A row's distance to its nearest centre is NaN or overflows."""

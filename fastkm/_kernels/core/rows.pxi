@@ -125,7 +125,7 @@ cdef class Rows(Arena):
     cdef Py_ssize_t threads  # zero until they are hired
 
     def __init__(self, array, weights=None, factors=None, hire=None, fill=None):
-        """``hire()`` starts the threads that work on these rows may use, and returns how many.
+        """`hire` is `parallel.hire`, for the number of threads that these rows may use.
 
         With `fill`, a value for each column, NaN is missing. Rows take those values as centres.
         """

@@ -82,6 +82,7 @@ GENERIC Vector<T> maximum(Vector<T> a, Vector<T> b) { return if_less(b, a, a, b)
 GENERIC Vector<T> if_fallen(Vector<T> now, Vector<T> before, Vector<T> later, Vector<T> earlier) {
     return if_less(now, before, later, earlier);
 }
+GENERIC Vector<T> maximum_size(Vector<T> most, Vector<T> a) { return maximum(most, maximum(a, Vector<T>{-a.v})); }  // with |a|
 GENERIC Vector<T> multiply_add(Vector<T> a, Vector<T> b, Vector<T> c) { return a * b + c; }
 GENERIC Vector<T> root(Vector<T> a) { EACH(Vector<T>, std::sqrt(a.v[i])); }
 GENERIC uint64_t less_bits(Vector<T> a, Vector<T> b) {
@@ -149,6 +150,9 @@ OP Floats load_floats(const int8_t* p) { return {X86(cvtepi32_ps)(X86(cvtepi8_ep
 OP Floats load_halves(const uint16_t* p) { return {X86(cvtph_ps)(first<HalfBits>(p, sizeof(HalfBits)))}; }
 OP Doubles load_doubles(const float* p) { return {X86(cvtps_pd)(HALF(loadu_ps)(p))}; }
 OP Doubles low_doubles(Floats a) { return load_doubles((const float*)&a); }
+OP Floats maximum_size(Floats most, Floats a) {  // on the ports that floats leave free
+    return {(Floats::Raw)X86(max_epi32)((Bits)most.v, (Bits)((Ints::Raw)a.v & 0x7fffffff))};
+}
 OP Floats to_floats(Ints a) { return {X86(cvtepi32_ps)((Bits)a.v)}; }
 #endif
 #if X86_BYTES == 64
@@ -222,16 +226,19 @@ OP Ints dot_bytes(Ints sum, Ints row, Ints center) {
 OP Ints add_narrow(Ints, Ints whole) { return whole; }
 #endif
 
-// Alternates the lanes of a and b, from their lower (half = 0) or upper halves.
-template <int half, class T> OP Vector<T> zip(Vector<T> a, Vector<T> b) {
-    const int n = Vector<T>::lanes;
+// Lane i is number place(i) of a and b together. `place` must be known to the compiler.
+template <class T, class F> OP Vector<T> shuffle(Vector<T> a, Vector<T> b, F place) {
 #ifndef __clang__
     decltype(a.v < b.v) order = {};
-    for (int i = 0; i < n; i++) order[i] = (half * n + i) / 2 + i % 2 * n;
+    for (int i = 0; i < a.lanes; i++) order[i] = place(i);
     return {__builtin_shuffle(a.v, b.v, order)};
 #else
-    EACH(Vector<T>, (i % 2 ? b : a).v[(half * n + i) / 2]);
+    EACH(Vector<T>, (place(i) < a.lanes ? a : b).v[place(i) % a.lanes]);
 #endif
+}
+// Alternates the lanes of a and b, from their lower (half = 0) or upper halves.
+template <int half, class T> OP Vector<T> zip(Vector<T> a, Vector<T> b) {
+    return shuffle(a, b, [](int i) { return (half * Vector<T>::lanes + i) / 2 + i % 2 * Vector<T>::lanes; });
 }
 // A step of a transposition. AVX2 zips only within halves, so its first step exchanges those.
 GENERIC Vector<T> zip_low(Vector<T> a, Vector<T> b, bool) { return zip<0>(a, b); }
@@ -256,6 +263,12 @@ template <class T, int n, class F> OP T fold(typename Part<T, n>::Raw a, F f) {
 }
 GENERIC T total(Vector<T> a) { return fold<T, Vector<T>::lanes>(a.v, [](auto x, auto y) { return x + y; }); }
 GENERIC T largest(Vector<T> a) { return fold<T, Vector<T>::lanes>(a.v, [](auto x, auto y) { return x < y ? y : x; }); }
+// In each lane, the total of the even pairs of lanes if it is in one, and otherwise of the odd.
+template <int span = 1> OP Floats pair_totals(Floats a) {
+    a = a + shuffle(a, a, [](int i) { return i ^ span; });
+    if constexpr (FLOAT_LANES > 4 && 2 * span < FLOAT_LANES) return pair_totals<span == 1 ? 4 : 2 * span>(a);
+    return a;
+}
 
 OP void prefetch(const void* p) { __builtin_prefetch(p, 0, 2); }
 OP int count_bits(uint64_t bits) { return __builtin_popcountll(bits); }

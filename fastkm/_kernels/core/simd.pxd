@@ -25,6 +25,7 @@ cdef extern from "simd.hpp" nogil:
     Vector[float] broadcast(float)
     Vector[float] minimum(Vector[float], Vector[float])
     Vector[float] maximum(Vector[float], Vector[float])
+    Vector[float] maximum_size(Vector[float], Vector[float])
     Vector[float] multiply_add(Vector[float], Vector[float], Vector[float])
     Vector[float] root(Vector[float])
     Vector[float] if_less(Vector[float], Vector[float], Vector[float], Vector[float])
@@ -34,6 +35,7 @@ cdef extern from "simd.hpp" nogil:
     Vector[float] zip_high(Vector[float], Vector[float], bint)
     float total(Vector[float])
     float largest(Vector[float])
+    Vector[float] pair_totals(Vector[float])
 
     Vector[double] load(const double*)
     void store(double*, Vector[double])

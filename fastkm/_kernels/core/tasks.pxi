@@ -55,10 +55,10 @@ cdef class Divisible(Arena):
         if cycles >= 2 * SHORTEST_TASK:
             unshared += cycles
             split.wakes = unshared >= WAKING
-            if split.wakes or cycles >= WAKING // 4:
-                self.rows.threads = self.rows.threads or self.rows.hire()
-            unshared *= not split.wakes
-            split.threads = max(<Py_ssize_t>min(cycles / SHORTEST_TASK, self.rows.threads), 1)
+            split.threads = self.rows.threads or self.rows.hire(split.wakes)
+            if split.wakes:
+                self.rows.threads, unshared = split.threads, 0
+            split.threads = <Py_ssize_t>min(cycles / SHORTEST_TASK, split.threads)
         if split.threads > 1:
             each = min(cycles / (usual * split.threads) + 1, TASKS_PER_THREAD)
             tasks = max(tasks, split.threads * <Py_ssize_t>each)

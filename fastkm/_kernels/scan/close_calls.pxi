@@ -111,19 +111,22 @@ cdef Py_ssize_t list_survivors(Tile* t, uint64_t close, floating _) noexcept nog
     Codes list a centre by its place, until `drop_by_residuals` has read its score.
     """
     cdef bint by_place = t.s.precision == BYTES
-    cdef Py_ssize_t first, k, p, n = 0, count = 0
-    cdef uint64_t rows[MOST_ROWS + PARTS]
-    cdef int32_t centers[MOST_ROWS + PARTS]
-    for first from 0 <= first < t.n_listed by PARTS:
-        if first + PARTS >= t.n_listed or close & ~ruled_out(t, first, PARTS, _):
-            for k in range(first, min(first + PARTS, t.n_listed)):
+    cdef Py_ssize_t start, first, k, p, n_parts, n, count = 0, end = t.n_listed
+    cdef Py_ssize_t parts[MOST_ROWS]
+    cdef uint64_t rows[MOST_ROWS * PARTS]
+    cdef int32_t centers[MOST_ROWS * PARTS]
+    for start from 0 <= start < end by MOST_ROWS * PARTS:
+        n_parts = n = 0
+        for first from start <= first < min(start + MOST_ROWS * PARTS, end) by PARTS:
+            parts[n_parts] = first
+            n_parts += first + PARTS >= end or close & ~ruled_out(t, first, PARTS, _) != 0
+        for p in range(n_parts):
+            for k in range(parts[p], min(parts[p] + PARTS, end)):
                 rows[n] = close & ~ruled_out(t, k, 1, _)
                 centers[n] = k if by_place else t.listed[k]
                 n += rows[n] != 0
-        if n >= MOST_ROWS or first + PARTS >= t.n_listed:
-            for p in range(n):
-                count += list_pairs(centers[p], rows[p], t.survivors + count)
-            n = 0
+        for p in range(n):
+            count += list_pairs(centers[p], rows[p], t.survivors + count)
     return count
 
 

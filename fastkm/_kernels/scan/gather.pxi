@@ -82,15 +82,18 @@ cdef void gather_bytes(Tile* t) noexcept nogil:
     cdef Vector[float] block[FLOAT_LANES]
     cdef Coding coding
     for first from 0 <= first < TILE by FLOAT_LANES:
-        for r in range(<Py_ssize_t>FLOAT_LANES):
-            j = t.rows[first + r]
-            if s.codes == NULL:
-                codes[r] = t.codes + r * size
-                encode_row(s.data, j, t.spare, t.codes + r * size, &coding)
-            else:
+        if s.codes == NULL:
+            encode_rows(&t.coder, s.data, t.rows + first, FLOAT_LANES)
+            memcpy(codes, t.coder.codes, sizeof(codes))
+            store(<float*>t.square + first, load(<float*>t.coder.square))
+            store(t.step + first, load(<float*>t.coder.step))
+            store(t.residual + first, load(<float*>t.coder.residual))
+        else:
+            for r in range(<Py_ssize_t>FLOAT_LANES):
+                j = t.rows[first + r]
                 codes[r], coding = s.codes + j * size, s.codings[j]
-            (<float*>t.square)[first + r] = coding.square
-            t.step[first + r], t.residual[first + r] = coding.step, coding.residual
+                (<float*>t.square)[first + r] = coding.square
+                t.step[first + r], t.residual[first + r] = coding.step, coding.residual
         for j from 0 <= j < size // 4 by FLOAT_LANES:
             for r in range(<Py_ssize_t>FLOAT_LANES):
                 block[r] = load(<float*>codes[r] + j)

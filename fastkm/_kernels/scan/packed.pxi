@@ -104,10 +104,11 @@ cdef class PackedCenters(Divisible):
         self, int step, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
     ) except -1 nogil:
         cdef Scoring* s = &self.s
-        cdef Py_ssize_t k
-        cdef float* spare = NULL
+        cdef Py_ssize_t waiting[FLOAT_LANES]
+        cdef Py_ssize_t k, n = 0
+        cdef Coder coder
         if s.precision == BYTES:
-            spare = <float*>borrow(scratch, padded(&s.centers) * sizeof(float))
+            prepare_coder(&coder, scratch, &s.centers)
         for k in range(start, stop):
             if self.drifts != NULL and self.drifts[k] == 0:
                 continue
@@ -115,11 +116,15 @@ cdef class PackedCenters(Divisible):
                 if k % DOUBLE_LANES == 0:
                     transpose_centers(s, k, self.entries + k * 16 * s.data.longest)
             elif s.precision == BYTES:
-                prepare_bytes(s, k, spare)
+                waiting[n], n = k, (n + 1) % FLOAT_LANES
+                if n == 0:
+                    prepare_bytes(s, &coder, waiting, FLOAT_LANES)
             elif s.precision == SINGLE:
                 prepare_floats(s, k, <float*>(s.vectors + k * s.stride))
             else:
                 prepare_floats(s, k, <double*>(s.vectors + k * s.stride))
+        if n:
+            prepare_bytes(s, &coder, waiting, n)
         return 0
 
     @property

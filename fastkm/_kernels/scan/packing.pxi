@@ -30,10 +30,6 @@ cdef enum:
     GROUP = 6  # centres scored at once: with a tile's vectors, they fill the registers
     MOST_BYTE_COLUMNS = 1 << 16  # keeps byte products in int32, and d u far below one
 
-# Squared norms of centres up to which no product with a row of finite norm overflows.
-cdef double LARGEST_SINGLE = 1e30
-cdef double LARGEST_DOUBLE = 1e290
-
 cdef struct Center:
     double square
     double full_square  # before coding
@@ -79,14 +75,19 @@ cdef inline void prepare_floats(Scoring* s, Py_ssize_t k, floating* vector) noex
         vector[s.centers.d + j] = (vector[j] / 2) * (vector[j] / 2)
 
 
-cdef inline void prepare_bytes(Scoring* s, Py_ssize_t k, float* vector) noexcept nogil:
-    cdef Center* c = s.terms + k
-    cdef int32_t* offsets = s.offsets + k * code_blocks(&s.centers)
-    cdef Coding coding
-    c.full_square = centre_row(&s.centers, k, s.data, vector)
-    if c.full_square <= LARGEST_SINGLE:
-        encode(vector, s.centers.d, <uint8_t*>s.vectors + k * s.stride, &coding, offsets)
-        c.square, c.step, c.residual = coding.square, -2 * coding.step, coding.residual
+cdef void prepare_bytes(
+    Scoring* s, Coder* coder, const Py_ssize_t* centers, Py_ssize_t n
+) noexcept nogil:
+    cdef Center* c
+    cdef Py_ssize_t r
+    for r in range(n):
+        coder.codes[r] = <uint8_t*>s.vectors + centers[r] * s.stride
+        coder.offsets[r] = s.offsets + centers[r] * code_blocks(&s.centers)
+    encode(coder, &s.centers, centers, n, s.data, False)
+    for r in range(n):
+        c = s.terms + centers[r]
+        c.full_square, c.square = coder.full_square[r], coder.square[r]
+        c.step, c.residual = -2 * coder.step[r], coder.residual[r]
 
 
 cdef void transpose_centers(Scoring* s, Py_ssize_t first, char* spare) noexcept nogil:

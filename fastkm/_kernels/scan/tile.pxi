@@ -27,8 +27,7 @@ cdef struct Tile:
     bint is_gathered  # already, so that scoring reads no row
     void* scores  # [centre][row]
     uint32_t* survivors  # pairs, as centre * MOST_ROWS + row
-    uint8_t* codes  # for rows that are coded as they are read
-    float* spare
+    Coder coder  # for rows that are coded as they are read
     const int32_t* listed  # the centres to score, and then the padding centre
     Py_ssize_t n_listed
     const float* gaps  # where not NULL, from the rows' pivot to the listed centres, ascending
@@ -56,7 +55,7 @@ cdef struct Tile:
 
 cdef Tile* new_tile(Scratch* scratch, const Scoring* s) except NULL nogil:
     cdef Tile* t = <Tile*>borrow(scratch, sizeof(Tile))
-    cdef Py_ssize_t d = round_up(s.depth, PADDING), line = TILE_VECTORS * VECTOR_BYTES
+    cdef Py_ssize_t d = round_up(s.depth, PADDING), line = TILE_VECTORS * VECTOR_BYTES, r
     t.s, t.listed, t.n_listed = s, s.everyone, s.centers.n
     t.rows_scored = t.pairs_scored = t.fetch.count = 0
     t.mostly_close = False
@@ -72,8 +71,10 @@ cdef Tile* new_tile(Scratch* scratch, const Scoring* s) except NULL nogil:
     t.scores = borrow(scratch, (s.centers.n + PADDING) * line)
     t.survivors = <uint32_t*>borrow(scratch, s.centers.n * t.size * sizeof(uint32_t))
     if s.precision == BYTES and s.codes == NULL:
-        t.codes = <uint8_t*>borrow(scratch, FLOAT_LANES * d)
-        t.spare = <float*>borrow(scratch, d * sizeof(float))
+        prepare_coder(&t.coder, scratch, &s.data.x)
+        t.coder.codes[0] = <uint8_t*>borrow(scratch, FLOAT_LANES * d)
+        for r in range(1, <Py_ssize_t>FLOAT_LANES):
+            t.coder.codes[r] = t.coder.codes[0] + r * d
     return t
 
 

@@ -3,7 +3,7 @@
 # The first row is the origin of the estimate in scan/packing. So its distances are the centres'
 # norms, and every other row costs one product a column. Under the cosine metric it is a zero row.
 #
-# Uses: core/memory, core/vectors, core/matrix, core/cost, scan/packing, serve/table
+# Uses: core/memory, core/vectors, core/range, core/matrix, core/cost, scan/packing, serve/table
 
 cdef enum:
     BATCH = 4  # centres in a block of products
