@@ -60,8 +60,8 @@ if platform.endswith(("x86_64", "amd64")) and "arm64" not in os.environ.get("ARC
     }
 elif platform == "linux-aarch64":
     builds["dotprod"] = ["-march=armv8.2-a+dotprod"]
-if only := os.environ.get("FASTKM_COMPILE"):  # one build alone, to save a developer's time
-    builds = {only: builds[only]}
+if only := os.environ.get("FASTKM_COMPILE"):  # some builds alone, to save a developer's time
+    builds = {name: builds[name] for name in only.split()}
 
 sanitize = bool(os.environ.get("FASTKM_SANITIZE"))
 if sanitize:

@@ -123,7 +123,7 @@ def groups_of_any_depth(rows: object, labels: object, *rest: object) -> object:
 
 # The jobs, the tables, and what switches the heuristic off.
 HEURISTICS: dict[str, tuple[str, str, Callable]] = {
-    "Byte codes": ("lloyd, auto", WIDE, setting("_runtime.cost.FEWEST_BYTE_COLUMNS", math.inf)),
+    "Byte codes": ("lloyd, auto", WIDE, returning("_runtime.cost.saved_by_bytes", -math.inf)),
     "Horizons": ("lloyd, auto", f"{SMALL} tail colours groups", without_horizons),
     "Tiny tables without bounds": (
         "lloyd, auto",

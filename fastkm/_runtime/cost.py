@@ -6,20 +6,12 @@ from .types import Array
 BYTES, SINGLE, DOUBLE = _kernels.active.PRECISIONS
 LOOSENING = 6  # one row's bounds
 PYTHON = 15_000  # around one pass
-FEWEST_BYTE_COLUMNS = 24  # below this, scaling the integer products costs what they save
-CLOSE_CALLS = 150  # what bytes typically add to a row
-APPROXIMATE_CALLS = 40  # the same, where most close calls may go either way
 CACHE_BYTES = 1 << 25
 GROUP_RATIO = 3  # of scoring a row to fetching it, above which groups beat bounds on rows
 
 
 scoring, exact = _kernels.active.scoring_cost, _kernels.active.exact_cost
-trial = _kernels.active.trial_cost
-
-
-def coding(d: int) -> float:
-    """Turn one row into bytes."""
-    return 70 + d
+trial, saved_by_bytes = _kernels.active.trial_cost, _kernels.active.saved_by_bytes
 
 
 def moving(k: int, d: int) -> float:
@@ -30,15 +22,9 @@ def moving(k: int, d: int) -> float:
 def lowest_precision(k: int, array: Array, reused: bool, approximate: bool) -> int:
     """The first precision worth trying, for rows that are read once or in many passes."""
     d = array.shape[1]
-    if d < FEWEST_BYTE_COLUMNS or not _kernels.active.BYTE_SPEEDUP:
-        return SINGLE
-    saved = (
-        scoring(SINGLE, k, d)
-        - scoring(BYTES, k, d)
-        - (APPROXIMATE_CALLS if approximate else CLOSE_CALLS)
-    )
+    saved = saved_by_bytes(k, d, approximate)
     if not reused:
-        saved -= coding(d)
+        saved -= _kernels.active.coding_cost(d)
     elif array.nbytes > CACHE_BYTES:
         saved += d * (array.itemsize - 1) / 2  # fetching its codes in its place
     return BYTES if saved > 0 else SINGLE

@@ -7,14 +7,34 @@ cdef enum:
     SINGLE
     DOUBLE
 
+cdef enum:
+    FEWEST_BYTE_COLUMNS = 24  # below this, scaling the integer products costs what they save
+
 PRECISIONS = BYTES, SINGLE, DOUBLE
-BYTE_SPEEDUP = BYTE_SPEED
 
 
 cpdef double scoring_cost(int precision, double k, double d) noexcept nogil:
     """Fetch one row and score it against k centres."""
     cdef double width = 1.0 / max(<int>BYTE_SPEED, 1) if precision == BYTES else precision
     return 20 + d * width / 2 + k * (d * width + 6) / 32
+
+
+cpdef double saved_by_bytes(double k, double d, bint approximate) noexcept nogil:
+    """On a row that is coded already. Close calls cost less where most may go either way."""
+    if d < FEWEST_BYTE_COLUMNS or BYTE_SPEED == 0:
+        return -INFINITY
+    return scoring_cost(SINGLE, k, d) - scoring_cost(BYTES, k, d) - (40 if approximate else 150)
+
+
+cpdef double coding_cost(double d) noexcept nogil:
+    """Turn one row into bytes."""
+    return 40 + 0.8 * d
+
+
+cdef inline int precision_once(Py_ssize_t n, Py_ssize_t k, Py_ssize_t d) noexcept nogil:
+    """For one pass over a few rows. Centres cost half a cycle a column in any precision."""
+    cdef double saved = n * (saved_by_bytes(k, d, False) - coding_cost(d))
+    return BYTES if saved > k * (coding_cost(d) - d / 2.0) else SINGLE
 
 
 cpdef double exact_cost(double d) noexcept nogil:

@@ -25,13 +25,15 @@ cdef Vector[double] remedian(
     const Matrix* x, Py_ssize_t j, Py_ssize_t first, Py_ssize_t step, Py_ssize_t count
 ) noexcept nogil:
     """Medians of three, nested, over `count` rows: a cheap middle that outliers do not move."""
+    cdef Vector[double] v[3]
+    cdef Py_ssize_t p, row
     if count == 1:
         return read_doubles(x, first, j)
     count //= 3
-    cdef Vector[double] a = remedian(x, j, first, step, count)
-    cdef Vector[double] b = remedian(x, j, first + step * count, step, count)
-    cdef Vector[double] c = remedian(x, j, first + 2 * step * count, step, count)
-    return maximum(minimum(a, b), minimum(maximum(a, b), c))
+    for p in range(3):
+        row = first + p * step * count
+        v[p] = read_doubles(x, row, j) if count == 1 else remedian(x, j, row, step, count)
+    return maximum(minimum(v[0], v[1]), minimum(maximum(v[0], v[1]), v[2]))
 
 
 cdef inline Vector[floating] centred(

@@ -36,6 +36,14 @@ cdef class Divisible(Arena):
         with gil:
             raise NotImplementedError()
 
+    cdef Py_ssize_t threads_for(self, double cycles, bint wakes=False) except -1:
+        if cycles < 2 * SHORTEST_TASK:
+            return 1
+        cdef Py_ssize_t threads = self.rows.threads or self.rows.hire(wakes)
+        if wakes:
+            self.rows.threads = threads
+        return <Py_ssize_t>min(cycles / SHORTEST_TASK, threads)
+
     cdef share(
         self, int step, Py_ssize_t n, double cycles, Py_ssize_t unit=BLOCK, double worst=0,
         double usual=8 * SHORTEST_TASK,
@@ -55,10 +63,8 @@ cdef class Divisible(Arena):
         if cycles >= 2 * SHORTEST_TASK:
             unshared += cycles
             split.wakes = unshared >= WAKING
-            split.threads = self.rows.threads or self.rows.hire(split.wakes)
-            if split.wakes:
-                self.rows.threads, unshared = split.threads, 0
-            split.threads = <Py_ssize_t>min(cycles / SHORTEST_TASK, split.threads)
+            unshared *= not split.wakes
+            split.threads = self.threads_for(cycles, split.wakes)
         if split.threads > 1:
             each = min(cycles / (usual * split.threads) + 1, TASKS_PER_THREAD)
             tasks = max(tasks, split.threads * <Py_ssize_t>each)

@@ -86,6 +86,7 @@ cdef void gather_bytes(Tile* t) noexcept nogil:
             encode_rows(&t.coder, s.data, t.rows + first, FLOAT_LANES)
             memcpy(codes, t.coder.codes, sizeof(codes))
             store(<float*>t.square + first, load(<float*>t.coder.square))
+            store(t.full_square + first, load(<float*>t.coder.full_square))
             store(t.step + first, load(<float*>t.coder.step))
             store(t.residual + first, load(<float*>t.coder.residual))
         else:

@@ -45,6 +45,7 @@ cdef struct Tile:
     double place[TILE]  # of the best centre in the list that was scored
     double floor[TILE]
     double cutoff[TILE]  # a centre that scores higher cannot be nearest
+    float full_square[TILE]  # before coding, of rows that are coded as they are read
     float step[TILE]
     float residual[TILE]
     # The verdict: the nearest centre, and bounds on the distance to it and to any other.

@@ -41,8 +41,12 @@ cdef bint label_as_they_lie(Matrix x, Matrix c, bint spherical, hire, int32_t* o
     cdef Search job = new_search(x, c, spherical, hire)
     if x.n > DIRECT_ROWS:
         job.rows.find_origin(np.zeros(c.d) if spherical else None)
+        job.pack_rows(precision_once(x.n, c.n, c.d))
+    try:
+        write_labels(job, out)
+    except TooCoarse:
         job.pack_rows(SINGLE)
-    write_labels(job, out)
+        write_labels(job, out)
     return True
 
 
@@ -55,7 +59,7 @@ cdef Search new_search(Matrix x, Matrix c, bint spherical, hire):
 
 
 cdef write_labels(Search job, int32_t* out):
-    job.run(1, job.x.d / 16.0 + 1)
+    job.run(1)
     job.write(out, NULL, False)
 
 
@@ -81,7 +85,8 @@ def label_small(array, centers, bint spherical, hire):
         if label_as_they_lie(x, c, spherical, hire, <int32_t*>address(labels)):
             return labels
         if is_small:
-            label(PackedCenters(Rows(array, None, None, hire), centers, SINGLE), labels)
+            rows = Rows(array, None, None, hire)
+            label(PackedCenters(rows, centers, precision_once(x.n, c.n, c.d)), labels)
             return labels
     except (NotFinite, NotNormalised):  # the general path says where, or scales them
         return None

@@ -7,10 +7,15 @@
 
 cdef enum:
     SLAB = 2048  # centres: fewer make more tasks, each of which measures some exactly
+    MOST_CLOSE = 16  # one in so many centres may be a close call, before codes are given up
 
 
 class NotNormalised(Exception):
     """Centres are too far from length one to be ruled out as they lie."""
+
+
+class TooCoarse(Exception):
+    """Centres that are coded as they are read leave more close calls than floats would cost."""
 
 
 @cython.final
@@ -41,17 +46,20 @@ cdef class Search(Divisible):
         self.packed.load(self.rows, self.x, precision, None)
         self.s = &self.packed.s
 
-    cdef run(self, Py_ssize_t n, double pair_cycles):
+    cdef run(self, Py_ssize_t n):
         cdef Py_ssize_t k = self.rows.data.x.n, count = self.x.n
         cdef Py_ssize_t tasks = (self.more + 1) * ((count - 1) // self.block + 1)
-        cdef Py_ssize_t slab = SLAB if tasks > 3 else min(<Py_ssize_t>SLAB, k // 4)
+        cdef double pair = self.x.d / 16.0 + 1
+        if self.s != NULL:
+            pair = row_cycles(self.s, 1) - row_cycles(self.s, 0) + 1
+        cdef double cycles = (self.more + 1) * (count + 3) * k * pair  # reading costs a few rows
+        cdef Py_ssize_t slabs = (self.threads_for(cycles) - 1) // tasks + 1
+        cdef Py_ssize_t slab = min(<Py_ssize_t>SLAB, (k - 1) // slabs + 1)
         cdef Py_ssize_t least = n * (128 if self.s == NULL else 256)
         self.n, self.slab = n, round_up(min(max(slab, least), k), BLOCK)
         self.slabs = (k - 1) // self.slab + 1
         cdef Py_ssize_t size = (self.more + 1) * count * self.slabs * n
         self.found = <Neighbour*>self.take(size * sizeof(Neighbour))
-        # Reading the centres costs like a few rows.
-        cdef double cycles = (self.more + 1) * (count + 3) * k * pair_cycles
         self.share(0, tasks * self.slabs, cycles + size * 2 * exact_cost(self.x.d), 1)
 
     cdef int write(self, int32_t* indices, char* distances, bint single) except -1:
@@ -75,7 +83,7 @@ cdef class Search(Divisible):
         self, int step, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
     ) except -1 nogil:
         cdef Py_ssize_t count = self.x.n, blocks = (count - 1) // self.block + 1
-        cdef Py_ssize_t task, search, slab, first, i, calls = 0
+        cdef Py_ssize_t task, search, slab, first, i, calls = 0, seen = 0
         cdef Neighbour* found
         cdef Table table
         cdef Direct direct
@@ -84,7 +92,9 @@ cdef class Search(Divisible):
         table.x, table.centers, table.skipped = self.x, self.rows.data.x, self.spherical
         prepare_table(&table, scratch, self.block + self.spherical, self.slab)
         selection.n, selection.zeros = self.n, self.zeros_ if self.spherical else <double*>NULL
-        table.has_residuals = self.spherical or (t != NULL and self.s.precision == BYTES)
+        cdef bint is_coded = t != NULL and self.s.precision == BYTES
+        cdef bint may_give_up = is_coded and self.tiles is None
+        table.has_residuals = self.spherical or is_coded
         selection.wants_label = t == NULL and self.slabs == 1 and not self.spherical
         prepare_selection(&selection, scratch, &table)
         if t == NULL:
@@ -102,7 +112,11 @@ cdef class Search(Divisible):
             found = self.found + ((search * count + first) * self.slabs + slab) * self.n
             for i in range(table.skipped, table.n_rows):
                 select(&selection, &table, i)
+                seen += table.count
                 calls += selection.count
+                if may_give_up and calls > MOST_CLOSE + seen // MOST_CLOSE:
+                    with gil:
+                        raise TooCoarse()
                 memcpy(<void*>found, selection.kept, self.n * sizeof(Neighbour))
                 found += self.slabs * self.n
         self.exact_calls.fetch_add(calls)
@@ -117,15 +131,17 @@ cdef class Search(Divisible):
             fill_directly(table, direct, <double>0)
         else:
             fill_directly(table, direct, <float>0)
-        return self.allow_for_scaling(table) if self.spherical else 0
+        return self.allow_for_scaling(table, t) if self.spherical else 0
 
-    cdef int allow_for_scaling(self, Table* table) except -1 nogil:
+    cdef int allow_for_scaling(self, Table* table, const Tile* t) except -1 nogil:
         """Scaling moves a centre by at most |its squared length - 1|, which the zero row shows."""
         cdef const float* squares = table.squares
         cdef float error = 4 * error_share(SINGLE, self.x.d)
         cdef Py_ssize_t k, odd = 0
+        if t == NULL or t.s.precision != BYTES:
+            memset(table.residuals, 0, table.count * sizeof(float))
         for k in range(table.count):
-            table.residuals[k] = abs(squares[k] - 1) * <float>1.01 + error
+            table.residuals[k] += abs(squares[k] - 1) * <float>1.01 + error
             odd += not abs(squares[k] - 1) < 0.01
         if odd:
             with gil:

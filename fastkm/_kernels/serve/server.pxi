@@ -1,7 +1,7 @@
 # Serves rows from centres that were prepared once.
 #
 # Uses: core/memory, core/range, core/matrix, core/scaling, core/cost, core/rows, scan/packing,
-# Uses: scan/packed, scan/tile, scan/labelling, serve/table, serve/search, serve/calls
+# Uses: scan/packed, scan/tile, scan/labelling, serve/table, serve/direct, serve/search, serve/calls
 
 cdef enum:
     CHUNK_ROWS = 480  # packed at once, which bounds the memory
@@ -31,7 +31,7 @@ cdef class Server:
             return None
         labels = empty(x.n, cnp.NPY_INT32)
         try:
-            if x.n > LANE_ROWS:
+            if x.n > LANE_ROWS and not self.suits_slabs(x.n):
                 self.label_rows(x, <int32_t*>address(labels))
             else:
                 self.search_rows(x, 1, <int32_t*>address(labels), NULL, False)
@@ -60,6 +60,13 @@ cdef class Server:
         self.close_calls = calls
         return distances, indices
 
+    cdef bint suits_slabs(self, Py_ssize_t n) except -1:
+        """Whether tiles of n rows would leave threads idle, or each read centres from afar."""
+        cdef Py_ssize_t k = self.packed.s.centers.n
+        if k < SLAB // 2 or k * self.packed.s.stride > CACHED_BYTES:
+            return k >= SLAB // 2
+        return 2 * n <= TILE * self.packed.threads_for(n * row_cycles(&self.packed.s, k))
+
     cdef Py_ssize_t search_rows(
         self, Matrix x, Py_ssize_t n, int32_t* indices, char* distances, bint single
     ) except? -1:
@@ -71,7 +78,7 @@ cdef class Server:
         job.take_rows(x, self.spherical)
         job.pack_rows(self.tiles.precision)
         job.tiles = self.tiles if job.s.precision == self.tiles.precision else None
-        job.run(n, row_cycles(job.s, 1) - row_cycles(job.s, 0) + 1)
+        job.run(n)
         job.write(indices, distances, single)
         return job.exact_calls.load() - x.n * job.slabs * n
 

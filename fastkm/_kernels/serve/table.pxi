@@ -97,11 +97,12 @@ cdef void fill_by_tiles(Table* table, Tile* t, Tiles tiles, floating _) noexcept
     cdef const floating* floor = <floating*>t.floor
     cdef float* out
     cdef char* kept = NULL
+    cdef bint is_coded = t.s.precision == BYTES
     t.listed, t.n_listed = t.s.everyone + first, table.n_rows - table.skipped
     t.is_gathered = tiles is not None
     for i in range(t.n_listed):
         table.row_residuals[i + table.skipped] = t.s.terms[first + i].residual
-    if t.s.precision != BYTES:
+    if not is_coded:
         memset(table.row_residuals, 0, table.n_rows * sizeof(float))
     if t.is_gathered:
         take_range(t, 0, t.size)
@@ -116,11 +117,11 @@ cdef void fill_by_tiles(Table* table, Tile* t, Tiles tiles, floating _) noexcept
         else:
             take_range(t, table.first + j, table.first + table.count)
         score_tile(t, _)
-        if t.s.precision == BYTES:
+        if is_coded:
             memcpy(table.residuals + j, t.residual, TILE_BYTES)
         out = table.squares + j
         if table.skipped:
-            write_line(out, floor, <const floating*>NULL)
+            write_line(out, <const floating*>t.full_square if is_coded else floor, <const floating*>NULL)
         for i in range(t.n_listed):
             write_line(out + (i + table.skipped) * width, floor, scores + i * t.size)
     pad_table(table)
