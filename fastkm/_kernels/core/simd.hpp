@@ -184,6 +184,17 @@ OVERLOADS(Doubles, f64)
 OP uint64_t less_bits(Floats a, Floats b) { return vaddvq_u32(vcltq_f32(a.v, b.v) & uint32x4_t{1, 2, 4, 8}); }
 #endif
 
+// For labels, as integers or as floats.
+GENERIC uint64_t unequal_bits(Vector<T> a, Vector<T> b) {
+#if X86_BYTES == 64
+    return _mm512_cmpneq_epi32_mask((Bits)a.v, (Bits)b.v);
+#elif defined(X86)
+    return X86(movemask_ps)((Floats::Raw)((Ints::Raw)a.v == (Ints::Raw)b.v)) ^ ((1 << a.lanes) - 1);
+#else
+    return less_bits(to_floats(Ints{a.v != b.v}), broadcast(0.f));
+#endif
+}
+
 // dot_bytes adds the four byte products within each lane to `sum`. Row bytes are offset by
 // ROW_OFFSET, centre bytes lie within +-CENTER_LEVELS, and a product costs 1/BYTE_SPEED of a float's.
 // With NARROW_SUMS a lane holds two sums of 16 bits, for two products each, until add_narrow.

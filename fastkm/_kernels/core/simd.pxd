@@ -31,6 +31,7 @@ cdef extern from "simd.hpp" nogil:
     Vector[float] if_less(Vector[float], Vector[float], Vector[float], Vector[float])
     Vector[float] if_fallen(Vector[float], Vector[float], Vector[float], Vector[float])
     uint64_t less_bits(Vector[float], Vector[float])
+    uint64_t unequal_bits(Vector[float], Vector[float])
     Vector[float] zip_low(Vector[float], Vector[float], bint)
     Vector[float] zip_high(Vector[float], Vector[float], bint)
     float total(Vector[float])
@@ -54,6 +55,7 @@ cdef extern from "simd.hpp" nogil:
 
     Vector[int32_t] load(const int32_t*)
     Vector[int32_t] broadcast(int32_t)
+    uint64_t unequal_bits(Vector[int32_t], Vector[int32_t])
     Vector[float] load_unsigned "load_floats" (const uint8_t*)
     Vector[float] load_signed "load_floats" (const signed char*)
     Vector[float] load_halves(const uint16_t*)

@@ -19,6 +19,17 @@ cdef inline Py_ssize_t list_bits(Py_ssize_t* out, Py_ssize_t first, uint64_t bit
     return count
 
 
+cdef inline uint64_t changed_bits(
+    const int32_t* before, const int32_t* after, Py_ssize_t count
+) noexcept nogil:
+    """Which of so many labels differ. They fill whole vectors."""
+    cdef uint64_t bits = 0
+    cdef Py_ssize_t r
+    for r from 0 <= r < count by FLOAT_LANES:
+        bits |= unequal_bits(load(<int32_t*>before + r), load(<int32_t*>after + r)) << r
+    return bits
+
+
 cdef inline Vector[floating] leading(Vector[floating] x, Py_ssize_t count) noexcept nogil:
     """`x` with all but its first `count` lanes set to zero."""
     cdef Vector[floating] zero = broadcast(<floating>0)

@@ -92,7 +92,7 @@ cdef inline Py_ssize_t trial_pass(Lanes x, Trial* given, bint singly) noexcept n
             rank_group(&x, trial, first, k, 1, singly, best, where)
         for v in range(<Py_ssize_t>TILE_VECTORS):
             r, before = v * FLOAT_LANES, load(trial.labels + first + v * FLOAT_LANES)
-            changed |= (less_bits(before, where[v]) | less_bits(where[v], before)) << (done + r)
+            changed |= unequal_bits(before, where[v]) << (done + r)
             store(<float*>found + done + r, where[v])
             if not singly:
                 store(trial.squares + first + r, best[v])

@@ -24,6 +24,8 @@ cdef inline Vector[floating] gather_lanes(
             block[r] = centred(x, rows[r], j, data, <floating>0)
         if x.d - j <= FEW_COLUMNS:
             store_columns(block, out + j * size, FEW_COLUMNS)
+        elif 2 * (x.d - j) <= lanes:
+            store_columns(block, out + j * size, lanes // 2)
         else:
             store_columns(block, out + j * size, lanes)
         if j + lanes <= x.d:

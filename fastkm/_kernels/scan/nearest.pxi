@@ -10,16 +10,18 @@ cdef uint64_t find_best(Tile* t, floating _) noexcept nogil:
     cdef floating* cutoff = <floating*>t.cutoff
     cdef Vector[floating] twice_g = broadcast(<floating>(2 * s.g)), limit
     cdef Vector[floating] twice_tiny = broadcast(<floating>(2 * s.tiny))
+    cdef const int32_t* listed = t.listed
+    cdef const Center* terms = s.terms
     cdef uint64_t clear = 0
+    cdef int32_t k
     score_tile(t, _)
     rank(t, _)
     for r in range(TILE_VECTORS * lanes):
         t.labels[r] = <int32_t>(<floating*>t.place)[r]
-    if t.listed != s.everyone:
-        for r in range(TILE_VECTORS * lanes):
-            t.labels[r] = t.listed[t.labels[r]]
     for r in range(TILE_VECTORS * lanes):
-        cutoff[r] = <floating>s.terms[t.labels[r]].square
+        k = listed[t.labels[r]]
+        t.labels[r] = k
+        cutoff[r] = <floating>(terms[k].short_square if floating is float else terms[k].square)
     for r from 0 <= r < TILE_VECTORS * lanes by lanes:
         limit = multiply_add(load(cutoff + r) + load(<floating*>t.square + r), twice_g, twice_tiny)
         store(cutoff + r, limit + load(<floating*>t.best + r))

@@ -61,7 +61,7 @@ cdef class PackedCenters(Divisible):
         for k in range(s.centers.n + 1):
             c, s.everyone[k] = s.terms + k, k
             c.bias = ((not s.data.x.has_missing) - s.g) * c.square if k < s.centers.n else INFINITY
-            c.short_bias = <float>c.bias
+            c.short_square, c.short_bias = <float>c.square, <float>c.bias
             if s.precision == BYTES:
                 s.residual = max(s.residual, c.residual)
                 if c.full_square > 1e-24:  # or the residual is within the margin that `blur` adds

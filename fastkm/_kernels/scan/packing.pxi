@@ -34,6 +34,7 @@ cdef struct Center:
     double square
     double full_square  # before coding
     double bias  # (1 - g) |c|²
+    float short_square
     float short_bias
     float step  # times -2
     float residual

@@ -57,7 +57,7 @@ cdef class RowGroups(Pruner):
         self.labels, self.rows = labels, labels.rows
         self.k, self.width, self.size = k, round_up(k, PADDING), size
         self.listing, self.members = listing, <Py_ssize_t*>address(listing)
-        self.own = <int32_t*>self.take(labels.n * sizeof(int32_t))
+        self.own = <int32_t*>self.take((labels.n + BLOCK) * sizeof(int32_t))
         self.upper = <float*>self.take(labels.n * sizeof(float))
         self.drifted = <float*>self.zeros((labels.n // size + 1) * sizeof(float))
         self.slack = <float*>self.take((labels.n // size + 1) * self.width * sizeof(float))
@@ -223,16 +223,12 @@ cdef class RowGroups(Pruner):
         self, CenterDrift drift, Py_ssize_t start, Py_ssize_t stop, float* slack, Round* seen
     ) noexcept nogil:
         """List the centres that may win a member; return how many, or zero if none can change."""
-        cdef Py_ssize_t p, first, j, count = 0, k = self.k
+        cdef Py_ssize_t first, j, count = 0, k = self.k
         cdef const float* lengths = drift.lengths
         cdef int32_t* centers = seen.centers
-        cdef float own_drift
-        cdef int32_t own_bits = 0  # floats that are not negative order as integers do, and faster
         cdef uint64_t bits, lapsed, present, expired = 0
         cdef Vector[float] left, down = broadcast(ROUND_DOWN)
-        for p in range(start, stop):
-            own_bits = max(own_bits, (<int32_t*>drift.shifts)[4 * self.own[p]])
-        memcpy(&own_drift, &own_bits, sizeof(float))
+        cdef float own_drift = self.mark_own(drift, start, stop, seen.bits)
         own_drift = (own_drift + self.drifted[start // self.size]) * ROUND_UP
         for first from 0 <= first < k by BLOCK:
             bits = lapsed = 0
@@ -242,14 +238,11 @@ cdef class RowGroups(Pruner):
                 lapsed |= less_bits(left, broadcast(own_drift)) << (j - first)
                 bits |= less_bits(broadcast(own_drift), left) << (j - first)
             present = first_bits(min(<Py_ssize_t>BLOCK, k - first))
-            seen.bits[first // BLOCK], expired = present & ~bits, expired | present & lapsed
+            seen.bits[first // BLOCK] = present & (seen.bits[first // BLOCK] | ~bits)
+            expired |= present & lapsed
         self.drifted[start // self.size] = 0 if expired else own_drift
         if not expired:
             return 0
-        for p in range(start, stop):  # a slack says nothing of a centre's own rows
-            if p == start or self.own[p] != self.own[p - 1]:
-                j = min(self.own[p], k - 1)
-                seen.bits[j >> 6] |= <uint64_t>1 << (j & 63)
         for first from 0 <= first < k by BLOCK:
             bits = seen.bits[first // BLOCK]
             while bits:
@@ -259,6 +252,26 @@ cdef class RowGroups(Pruner):
             store(seen.margins + j, broadcast(LARGEST_BOUND))
         centers[count], seen.reach, seen.growth, seen.lead = k, 0, -INFINITY, LARGEST_BOUND
         return count
+
+    cdef inline float mark_own(
+        self, CenterDrift drift, Py_ssize_t start, Py_ssize_t stop, uint64_t* bits
+    ) noexcept nogil:
+        """Mark the members' centres, of which no slack says anything; return their most drift."""
+        cdef Py_ssize_t first, r
+        cdef uint64_t left, others
+        cdef int32_t j
+        cdef float most = 0
+        memset(bits, 0, round_up(self.k, BLOCK) // 8)
+        for first from start <= first < stop by BLOCK:
+            left = first_bits(min(<Py_ssize_t>BLOCK, stop - first))
+            while left:
+                j, others = self.own[first + lowest_bit(left)], 0
+                for r from 0 <= r < BLOCK by FLOAT_LANES:
+                    others |= unequal_bits(load(self.own + first + r), broadcast(<int32_t>j)) << r
+                left, most = left & others, max(most, drift.shifts[j].drift)
+                j = min(j, self.k - 1)
+                bits[j >> 6] |= <uint64_t>1 << (j & 63)
+        return most
 
     cdef void renew(self, const Tile* t, float* slack, const Round* seen) noexcept nogil:
         """Restate every slack for the new upper bounds."""
@@ -284,14 +297,13 @@ cdef class RowGroups(Pruner):
 cdef int relabel_members(
     RowGroups groups, Tile* t, Py_ssize_t first, Round* seen, Queue* moves, floating _
 ) except -1 nogil:
-    cdef uint64_t close = find_best(t, _), changed = 0
+    cdef uint64_t close = find_best(t, _), changed
     cdef int32_t* own = groups.own + first
     cdef Py_ssize_t r
     bound_above(t, _)  # before exact distances tighten some, which the next pass would pay for
     note_bounds(t, groups.upper + first, seen, _)
     require_finite(close == 0 or decide(t, close, _))
-    for r in range(t.count):
-        changed |= <uint64_t>(own[r] != t.labels[r]) << r
+    changed = changed_bits(own, t.labels, TILE) & first_bits(t.count)
     while changed:
         r = lowest_bit(changed)
         changed &= changed - 1

@@ -152,12 +152,8 @@ cdef class Labels(Divisible):
         self, const int32_t* given, bint first, Py_ssize_t start
     ) noexcept nogil:
         cdef int32_t* label = self.label + start
-        cdef Vector[float] new, old  # which hold any label exactly
-        cdef uint64_t bits = -<uint64_t>first
+        cdef uint64_t bits = -<uint64_t>first | changed_bits(label, given, BLOCK)
         cdef Py_ssize_t r
-        for r from 0 <= r < BLOCK by FLOAT_LANES:
-            new, old = to_floats(load(<int32_t*>given + r)), to_floats(load(label + r))
-            bits |= (less_bits(new, old) | less_bits(old, new)) << r
         bits &= first_bits(min(<Py_ssize_t>BLOCK, self.n - start))
         self.moved[start // BLOCK] = bits
         while bits:
