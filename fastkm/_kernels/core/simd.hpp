@@ -71,6 +71,8 @@ GENERIC Vector<T> operator+(Vector<T> a, Vector<T> b) { return {a.v + b.v}; }
 GENERIC Vector<T> operator-(Vector<T> a, Vector<T> b) { return {a.v - b.v}; }
 GENERIC Vector<T> operator*(Vector<T> a, Vector<T> b) { return {a.v * b.v}; }
 GENERIC Vector<T> operator/(Vector<T> a, Vector<T> b) { return {a.v / b.v}; }
+OP Ints masked(Ints a, int32_t bits) { return {a.v & bits}; }
+OP Ints operator|(Ints a, Ints b) { return {a.v | b.v}; }
 GENERIC Vector<T> if_less(Vector<T> a, Vector<T> b, Vector<T> yes, Vector<T> no) {
     return {a.v < b.v ? yes.v : no.v};
 }
@@ -138,6 +140,7 @@ typedef __m128i HalfBits;
 #else
 #define LESS(s, a, b) _mm_movemask_##s(_mm_cmplt_##s(a, b))
 #define FMA(s, a, b, c) a * b + c
+typedef __m128i Bits;
 #endif
 #if X86_BYTES > 16
 #define FMA(s, a, b, c) X86(fmadd_##s)(a, b, c)
@@ -153,6 +156,7 @@ OP Doubles low_doubles(Floats a) { return load_doubles((const float*)&a); }
 OP Floats maximum_size(Floats most, Floats a) {  // on the ports that floats leave free
     return {(Floats::Raw)X86(max_epi32)((Bits)most.v, (Bits)((Ints::Raw)a.v & 0x7fffffff))};
 }
+OP Ints minimum(Ints a, Ints b) { return {(Ints::Raw)X86(min_epi32)((Bits)a.v, (Bits)b.v)}; }
 OP Floats to_floats(Ints a) { return {X86(cvtepi32_ps)((Bits)a.v)}; }
 #endif
 #if X86_BYTES == 64
@@ -200,13 +204,13 @@ GENERIC uint64_t unequal_bits(Vector<T> a, Vector<T> b) {
 // With NARROW_SUMS a lane holds two sums of 16 bits, for two products each, until add_narrow.
 #if X86_BYTES > 16 && (defined(__AVX512VNNI__) || defined(__AVXVNNI__))
 enum { ROW_OFFSET = 128, CENTER_LEVELS = 127, BYTE_SPEED = 4 };
-OP Ints dot_bytes(Ints sum, Ints row, Ints center) {
-    // With the intrinsic, GCC copies each accumulator out and back.
-#if X86_BYTES == 64
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum.v) : "v"(row.v), "v"(center.v));
+#if X86_BYTES == 64  // with the intrinsics, GCC copies each accumulator out and back
+#define VNNI(name, sum, a, b) asm(name " %2, %1, %0" : "+v"(sum.v) : "v"(a.v), "v"(b.v))
 #else
-    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.v) : "x"(row.v), "x"(center.v));
+#define VNNI(name, sum, a, b) asm("%{vex%} " name " %2, %1, %0" : "+x"(sum.v) : "x"(a.v), "x"(b.v))
 #endif
+OP Ints dot_bytes(Ints sum, Ints row, Ints center) {
+    VNNI("vpdpbusd", sum, row, center);
     return sum;
 }
 #elif X86_BYTES > 16
@@ -236,6 +240,26 @@ OP Ints dot_bytes(Ints sum, Ints row, Ints center) {
 #define NARROW_SUMS 0
 OP Ints add_narrow(Ints, Ints whole) { return whole; }
 #endif
+
+// The low 16 bits of each lane of a and of b, side by side.
+OP Ints pair_shorts(Floats a, Floats b) {
+    typedef Vector<uint32_t>::Raw Words;
+    return {(Ints::Raw)(((Words)a.v & 0xffff) | (Words)b.v << 16)};
+}
+// Adds the two products of such pairs within each lane to `sum`.
+OP Ints dot_shorts(Ints sum, Ints a, Ints b) {
+#ifdef VNNI
+    VNNI("vpdpwssd", sum, a, b);
+#elif defined(X86)
+    sum.v += (Ints::Raw)X86(madd_epi16)((Bits)a.v, (Bits)b.v);
+#elif defined(NEON)
+    int16x8_t x = (int16x8_t)a.v, y = (int16x8_t)b.v;
+    sum.v += vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y));
+#else
+    for (int i = 0; i < VECTOR_BYTES / 2; i++) sum.v[i / 2] += ((int16_t*)&a)[i] * ((int16_t*)&b)[i];
+#endif
+    return sum;
+}
 
 // Lane i is number place(i) of a and b together. `place` must be known to the compiler.
 template <class T, class F> OP Vector<T> shuffle(Vector<T> a, Vector<T> b, F place) {

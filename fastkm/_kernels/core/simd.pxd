@@ -18,6 +18,7 @@ cdef extern from "simd.hpp" nogil:
         Vector[T] operator-(Vector[T])
         Vector[T] operator*(Vector[T])
         Vector[T] operator/(Vector[T])
+        Vector[T] operator|(Vector[T])
 
     # One declaration a type: Cython spells out template arguments, which bypasses overloads.
     Vector[float] load(const float*)
@@ -54,7 +55,9 @@ cdef extern from "simd.hpp" nogil:
     double largest(Vector[double])
 
     Vector[int32_t] load(const int32_t*)
+    void store(int32_t*, Vector[int32_t])
     Vector[int32_t] broadcast(int32_t)
+    Vector[int32_t] minimum(Vector[int32_t], Vector[int32_t])
     uint64_t unequal_bits(Vector[int32_t], Vector[int32_t])
     Vector[float] load_unsigned "load_floats" (const uint8_t*)
     Vector[float] load_signed "load_floats" (const signed char*)
@@ -66,6 +69,9 @@ cdef extern from "simd.hpp" nogil:
     Vector[float] to_floats(Vector[int32_t])
     void store_low_bytes(uint8_t*, Vector[float])
     Vector[int32_t] dot_bytes(Vector[int32_t], Vector[int32_t], Vector[int32_t])
+    Vector[int32_t] masked(Vector[int32_t], int32_t)
+    Vector[int32_t] pair_shorts(Vector[float], Vector[float])
+    Vector[int32_t] dot_shorts(Vector[int32_t], Vector[int32_t], Vector[int32_t])
     Vector[int32_t] add_narrow(Vector[int32_t], Vector[int32_t])
 
     void prefetch(const void*)

@@ -1,7 +1,7 @@
 # Trial clusterings of one small table, side by side: restarts, and swaps of one centre.
 #
 # Uses: core/memory, core/matrix, core/cost, core/rows, core/tasks, core/random, scan/tile,
-# Uses: scan/gather, methods/trial
+# Uses: scan/gather, methods/lanes, methods/trial
 
 cdef enum:  # a population's steps
     COPY_ROWS
@@ -19,7 +19,7 @@ cdef class Population(Divisible):
     cdef Trial* earlier  # those of the round before, which any thread may copy
     cdef double usual_weight
     cdef float scale
-    cdef atomic[int32_t] largest_bits  # of any value: positive floats order as integers do
+    cdef atomic[double] longest  # squared norm
     cdef Py_ssize_t count, floats  # in a trial
     cdef Py_ssize_t* parents  # the rest are for the call in progress
     cdef uint64_t seed
@@ -34,7 +34,9 @@ cdef class Population(Divisible):
         self.share(LAY_OUT, self.x.size, self.x.size * (self.x.d + 4))
 
     cdef void choose_scale(self) noexcept nogil:
-        self.scale = ldexp(1, min(137 - (self.largest_bits.load() >> 23), 120))  # to about 1,000
+        cdef int exponent
+        frexp(sqrt(self.longest.load()) * 1.01, &exponent)
+        self.scale = ldexp(1, min(14 - exponent, 120))
 
     cdef allocate(self, Rows rows, Py_ssize_t k, Py_ssize_t count):
         cdef Lanes* x = &self.x
@@ -42,8 +44,10 @@ cdef class Population(Divisible):
         self.rows, self.count = rows, count
         x.n, x.d, x.k = rows.data.x.n, rows.data.x.d, k
         x.size, x.width = round_up(x.n, BLOCK), round_up(x.d, FLOAT_LANES)
-        x.tiles = <float*>self.take(x.size * (x.d + x.width + 1) * sizeof(float))
+        x.half = (x.d + 1) // 2
+        x.tiles = <float*>self.take(x.size * (x.d + x.width + 2 + x.half) * sizeof(float))
         x.rows, x.weights = x.tiles + x.size * x.d, x.tiles + x.size * (x.d + x.width)
+        x.norms, x.pairs = x.weights + x.size, <int32_t*>x.weights + 2 * x.size
         for i in range(0 if rows.data.weights == NULL else x.n):
             self.usual_weight += rows.data.weights[i]
         self.usual_weight = self.usual_weight / x.n or 1
@@ -106,7 +110,7 @@ cdef class Population(Divisible):
         """Whether a trial's inertia is over a `share` of the squares. Rounding adds some 1e-15."""
         cdef const Trial* trial = self.trials + number
         cdef const float* origin = trial.centers + self.x.k * self.x.width  # the spare centre
-        cdef double spread = 1e-9 * self.x.n
+        cdef double spread = 1e-7 * self.x.n
         cdef Py_ssize_t k
         for k in range(self.x.k):
             square = gap_between(&self.x, trial.centers + k * self.x.width, origin)
@@ -117,6 +121,8 @@ cdef class Population(Divisible):
         self, int step, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
     ) except -1 nogil:
         cdef Py_ssize_t i
+        cdef Rounded centers
+        centers.pairs = <int32_t*>borrow(scratch, NAMES * self.x.width * sizeof(int32_t))
         if step == COPY_ROWS:
             self.copy_rows(start, stop)
         elif step == LAY_OUT:
@@ -124,7 +130,7 @@ cdef class Population(Divisible):
         for i in range(start, stop if step == IMPROVE else 0):
             self.propose(self.trials + i, self.parents[i], i)
             bar = self.bar * self.scale * self.scale
-            improve(&self.x, self.trials + i, self.passes, self.relaxation, bar)
+            improve(&self.x, self.trials + i, &centers, self.passes, self.relaxation, bar)
         return 0
 
     cdef void propose(self, Trial* trial, Py_ssize_t parent, Py_ssize_t i) noexcept nogil:
@@ -137,29 +143,30 @@ cdef class Population(Divisible):
         if parent != i:
             self.swap(trial, random_bits(self.seed, i))
 
-    cdef int advance_alone(self) except -1 nogil:
+    cdef int advance_alone(self, Scratch* scratch) except -1 nogil:
         if not self.scale:
             self.copy_rows(0, self.x.size)
             self.choose_scale()
             self.lay_out(0, self.x.size)
         self.trials, self.earlier = self.earlier, self.trials
-        return self.work(IMPROVE, NULL, 0, self.count)
+        return self.work(IMPROVE, scratch, 0, self.count)
 
     cdef void copy_rows(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         cdef const Data* data = &self.rows.data
         cdef const Lanes* x = &self.x
-        cdef int32_t most = 0, seen = self.largest_bits.load()
+        cdef double square, most = 0, seen = self.longest.load()
         cdef double per_weight = 1 / self.usual_weight
         cdef Py_ssize_t i
         for i in range(start, stop):
             if i < x.n:
-                centre_row(&data.x, i, data, x.rows + i * x.width)
+                square = centre_row(&data.x, i, data, x.rows + i * x.width)
+                if not 1e-30 < square < INFINITY:
+                    square = wide_square(x.rows + i * x.width, x.d)
+                most = max(most, square)
             else:
                 memset(x.rows + i * x.width, 0, x.width * sizeof(float))
             x.weights[i] = weight_of(data, i) * per_weight if i < x.n else 0
-        for i in range(start * x.width, stop * x.width):
-            most = max(most, (<int32_t*>x.rows)[i] & 0x7FFFFFFF)
-        while seen < most and not self.largest_bits.compare_exchange_weak(seen, most):
+        while seen < most and not self.longest.compare_exchange_weak(seen, most):
             pass
 
     cdef void lay_out(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
@@ -172,6 +179,7 @@ cdef class Population(Divisible):
                     block[r] = load(x.rows + (i + r) * x.width + j) * broadcast(self.scale)
                     store(x.rows + (i + r) * x.width + j, block[r])
                 store_columns(block, x.tiles + (i - i % TILE) * x.d + j * TILE + i % TILE, x.d - j)
+            round_rows(&x, i)
 
     cdef void clear(self, Trial* trial) noexcept nogil:
         cdef Py_ssize_t i
@@ -226,7 +234,7 @@ cdef class Populations(Divisible):
     ) except -1 nogil:
         cdef Py_ssize_t i
         for i in range(start, stop):
-            (<Population>self.each[i]).advance_alone()
+            (<Population>self.each[i]).advance_alone(scratch)
         return 0
 
 
@@ -256,6 +264,14 @@ def advance(list populations):
         job.each.push_back(<void*>population)
         cycles += population.round_cycles()
     job.share(0, len(populations), cycles, 1)
+
+
+cdef double wide_square(const float* row, Py_ssize_t d) noexcept nogil:
+    cdef double square = 0
+    cdef Py_ssize_t j
+    for j in range(d):
+        square += <double>row[j] * row[j]
+    return min(square, 1e80) if square >= 0 else 0
 
 
 cdef double merging_cost(const Lanes* x, const Trial* trial, Py_ssize_t k) noexcept nogil:

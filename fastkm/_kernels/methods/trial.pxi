@@ -3,16 +3,10 @@
 # The table lies ready in vector lanes, so a full pass costs less than keeping bounds would.
 # A trial only proposes centres: the exact loop has the last word.
 #
-# Uses: core/memory, scan/tile
+# Uses: core/memory, scan/tile, methods/lanes
 
-cdef enum:
-    TRIAL_GROUP = 4  # centres measured at once
-
-cdef struct Lanes:  # rows less the origin, scaled to fit float32; those past n weigh nothing
-    Py_ssize_t n, d, k, width, size
-    float* tiles  # [tile][column][row]
-    float* rows  # [row][column], padded to `width`
-    float* weights
+# A mean square, over what rounding to whole numbers adds to it, from which rounded passes serve.
+cdef double COARSE = 2000
 
 cdef struct Trial:
     float* centers  # [cluster][column], padded as rows are
@@ -67,7 +61,34 @@ cdef inline void rank_group(
             where[v], best[v] = if_fallen(lowest, best[v], number, where[v]), lowest
 
 
-cdef inline Py_ssize_t trial_pass(Lanes x, Trial* given, bint singly) noexcept nogil:
+cdef inline void nearest_in_floats(
+    const Lanes* x, const Trial* trial, Py_ssize_t first, bint singly, Vector[float]* best,
+    Vector[float]* where,
+) noexcept nogil:
+    cdef Py_ssize_t v, k = 0
+    for v in range(<Py_ssize_t>TILE_VECTORS):
+        best[v], where[v] = broadcast(<float>INFINITY), broadcast(<float>0)
+    while k + TRIAL_GROUP <= x.k:
+        rank_group(x, trial, first, k, TRIAL_GROUP, singly, best, where)
+        k += TRIAL_GROUP
+    if x.k - k == 3:  # constant sizes, so that each is compiled on its own
+        rank_group(x, trial, first, k, 3, singly, best, where)
+    elif x.k - k == 2:
+        rank_group(x, trial, first, k, 2, singly, best, where)
+    elif x.k - k == 1:
+        rank_group(x, trial, first, k, 1, singly, best, where)
+
+
+cdef Py_ssize_t plain_pass(const Lanes* x, Trial* trial, Rounded* centers) noexcept nogil:
+    cdef bint is_coarse = trial.inertia > COARSE * x.n * (x.d / 6.0 + 1)
+    if x.k <= NAMES and is_coarse and round_centers(x, trial.centers, centers):
+        return trial_pass(x[0], trial, centers, False)
+    return trial_pass(x[0], trial, NULL, False)
+
+
+cdef inline Py_ssize_t trial_pass(
+    Lanes x, Trial* given, const Rounded* rounded, bint singly
+) noexcept nogil:
     """Move each row to its nearest centre, or `singly` where that pays; return how many moved."""
     cdef Trial local = given[0]  # which no store can alias
     cdef const Trial* trial = &local
@@ -75,21 +96,14 @@ cdef inline Py_ssize_t trial_pass(Lanes x, Trial* given, bint singly) noexcept n
     cdef Vector[float] where[TILE_VECTORS]
     cdef Vector[float] before, inertia = broadcast(<float>0)
     cdef float found[BLOCK]
-    cdef Py_ssize_t first, done, k, v, r, moved = 0
+    cdef Py_ssize_t first, done, v, r, moved = 0
     cdef uint64_t changed = 0
     for first from 0 <= first < x.size by TILE:
-        for v in range(<Py_ssize_t>TILE_VECTORS):
-            best[v], where[v] = broadcast(<float>INFINITY), broadcast(<float>0)
-        k, done = 0, first & (BLOCK - 1)
-        while k + TRIAL_GROUP <= x.k:
-            rank_group(&x, trial, first, k, TRIAL_GROUP, singly, best, where)
-            k += TRIAL_GROUP
-        if x.k - k == 3:  # constant sizes, so that each is compiled on its own
-            rank_group(&x, trial, first, k, 3, singly, best, where)
-        elif x.k - k == 2:
-            rank_group(&x, trial, first, k, 2, singly, best, where)
-        elif x.k - k == 1:
-            rank_group(&x, trial, first, k, 1, singly, best, where)
+        done = first & (BLOCK - 1)
+        if rounded != NULL:
+            nearest_rounded(&x, rounded, first, best, where)
+        else:
+            nearest_in_floats(&x, trial, first, singly, best, where)
         for v in range(<Py_ssize_t>TILE_VECTORS):
             r, before = v * FLOAT_LANES, load(trial.labels + first + v * FLOAT_LANES)
             changed |= unequal_bits(before, where[v]) << (done + r)
@@ -176,22 +190,22 @@ cdef inline void move_center(const Lanes* x, Trial* trial, Py_ssize_t k, float s
 
 
 cdef void improve(
-    const Lanes* x, Trial* trial, Py_ssize_t passes, float relaxation, double bar
+    const Lanes* x, Trial* trial, Rounded* centers, Py_ssize_t passes, float relaxation, double bar
 ) noexcept nogil:
     """Take so many passes, unless no row gains by moving, or the `bar` is out of reach."""
     cdef double before
     cdef Py_ssize_t k, moved = 1
     cdef bint overshoots
     if trial.inertia == INFINITY:
-        trial_pass(x[0], trial, False)
+        plain_pass(x, trial, centers)
     while passes > 0 and not trial.is_optimal:
         passes -= 1
         overshoots = passes > 0 and moved > x.k
         for k in range(x.k):
             move_center(x, trial, k, relaxation if overshoots else 1)
-        before, moved = trial.inertia, trial_pass(x[0], trial, False)
+        before, moved = trial.inertia, plain_pass(x, trial, centers)
         if trial.inertia - passes * abs(before - trial.inertia) > bar:  # gains seldom grow
             return
         if not (moved or overshoots):
-            moved = trial_pass(x[0], trial, True)
+            moved = trial_pass(x[0], trial, NULL, True)
             trial.is_optimal = not moved

@@ -98,6 +98,7 @@ cdef void fill_by_tiles(Table* table, Tile* t, Tiles tiles, floating _) noexcept
     cdef float* out
     cdef char* kept = NULL
     cdef bint is_coded = t.s.precision == BYTES
+    cdef const floating* squares = <const floating*>t.full_square if is_coded else floor
     t.listed, t.n_listed = t.s.everyone + first, table.n_rows - table.skipped
     t.is_gathered = tiles is not None
     for i in range(t.n_listed):
@@ -121,7 +122,7 @@ cdef void fill_by_tiles(Table* table, Tile* t, Tiles tiles, floating _) noexcept
             memcpy(table.residuals + j, t.residual, TILE_BYTES)
         out = table.squares + j
         if table.skipped:
-            write_line(out, <const floating*>t.full_square if is_coded else floor, <const floating*>NULL)
+            write_line(out, squares, <const floating*>NULL)
         for i in range(t.n_listed):
             write_line(out + (i + table.skipped) * width, floor, scores + i * t.size)
     pad_table(table)
