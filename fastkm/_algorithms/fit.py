@@ -33,7 +33,8 @@ from .settings import Settings
 from .solution import Solution, finish, in_order
 from .two_level import two_level
 
-TRAINING = StoppingRule(max_iter=0, tol=1e-4, relaxation=1.9)  # the plan sets the iterations
+# The plan sets the iterations. Steps are stable up to a relaxation of 2 (1 + momentum).
+TRAINING = StoppingRule(max_iter=0, tol=1e-4, relaxation=2.2, momentum=0.4)
 
 
 def fit(given: Source, settings: Settings) -> Solution:

@@ -14,6 +14,7 @@ class StoppingRule(NamedTuple):
     tol: float  # see `_is_negligible`
     watch: Callable[[float], None] | None = None  # told J after each iteration
     relaxation: float = 1  # above one, centres overshoot their means, which converges sooner
+    momentum: float = 0  # with that, the share of its last step that a centre takes again
 
     def shown(self, progress: Progress, phase: str) -> StoppingRule:
         """The same rule, with its iterations reporting to a progress bar."""
@@ -41,7 +42,7 @@ def lloyd(assignment: Assignment, stop: StoppingRule) -> Outcome:
 
 def _iterate(assignment: Assignment, stop: StoppingRule, is_last: bool) -> bool:
     """One iteration; return whether it met the rule."""
-    centers, shift = assignment.sums.advance(assignment.centers, stop.relaxation)
+    centers, shift = assignment.sums.advance(assignment.centers, stop.relaxation, stop.momentum)
     if _is_perfect(assignment):
         return True
     settled = _is_negligible(assignment, shift, stop.tol)

@@ -31,6 +31,21 @@ def test_a_trial_reports_the_inertia_of_its_centres(build, rng, scale):
         assert_allclose(population.inertias, expected, rtol=1e-4)
 
 
+@pytest.mark.parametrize("d", [1, 2, 7, 16, 33])
+@pytest.mark.parametrize("k", [2, 3, 5, 32, 33])
+@pytest.mark.parametrize("far", [0, 3e4], ids=["integers serve", "one row makes them too coarse"])
+def test_a_trial_ends_on_the_means_of_its_nearest_rows(build, rng, d, k, far):
+    X = rng.normal(size=(150, d)) + 3
+    X[0] += far
+    population = _kernels.active.Population(as_rows(X, None, 1).kernel, k, 2)
+    population.plan([-1, -1], 1, 100, 1.8)
+    _kernels.active.advance([population])
+    centers = population.centers(0)
+    labels = reference.nearest(X, centers)
+    assert_allclose([X[labels == j].mean(axis=0) for j in range(k)], centers, 1e-5, 1e-2)
+    assert_allclose(population.inertias[0], reference.inertia(X, centers), rtol=2e-3)
+
+
 def test_groups_too_distant_for_float32_are_still_resolved(rng):
     X = rng.normal(size=(400, 2)) + np.repeat([[0], [9], [1e12], [1e12 + 9]], 100, axis=0)
     assert KMeans(4, random_state=0).fit(X).cluster_sizes_.tolist() == [100] * 4

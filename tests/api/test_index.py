@@ -138,3 +138,21 @@ def test_few_rows_far_from_the_first_are_told_from_near_ties(build, rng, dtype, 
 def test_few_rows_beyond_the_range_of_float32_squares(build, rng, scale, d):
     X, centers = (np.float32(scale * rng.normal(size=(n, d))) for n in (7, 200))
     assert_array_equal(KMeans.from_centers(centers).predict(X), reference.nearest(X, centers))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("apart", [0, 1e3], ids=["codes serve", "codes are too coarse"])
+@pytest.mark.parametrize("k", [200, 1100, 9000])
+def test_a_few_dozen_wide_rows_get_their_nearest_centres(build, rng, metric, apart, k):
+    X = rng.normal(size=(k + 64, 70 if k < 9000 else 500))
+    X[:, 0] += apart * rng.choice([-1, 1], len(X))
+    X = np.float32(X / np.linalg.norm(X, axis=1, keepdims=True))
+    X, centers = X[:64], X[64:]
+    model = KMeans.from_centers(centers, metric=metric, n_threads=3)
+    index = CenterIndex(centers, metric=metric, n_threads=3)
+    expected = model.predict(np.asfortranarray(X))  # which takes a general pass
+    if metric == "euclidean":
+        assert_array_equal(expected[:8], reference.nearest(X[:8], centers))
+    for size in 21, 47, 64:
+        assert_array_equal(model.predict(X[:size]), expected[:size])
+        assert_array_equal(index.predict(X[:size]), expected[:size])

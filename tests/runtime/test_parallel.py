@@ -103,6 +103,16 @@ def test_a_container_quota_is_read(tmp_path, files, expected):
     assert threads._quota(str(tmp_path), str(tmp_path / "own")) == expected
 
 
+def test_short_steps_go_by_the_count_of_the_last_that_woke_workers(monkeypatch):
+    for allowed in 2, 1:
+        monkeypatch.setattr(parallel, "default_threads", lambda count=allowed: count)
+        assert parallel.hire(parallel.DEFAULT, wakes=True) == allowed
+        monkeypatch.delattr(parallel, "default_threads")
+        assert parallel.hire(parallel.DEFAULT, wakes=False) == allowed
+        assert parallel.hire(3, wakes=False) == 3
+        monkeypatch.undo()
+
+
 def test_pythons_own_count_of_cpus_is_followed(python):
     code = "from fastkm._runtime.threads import default_threads; print(default_threads())"
     assert python(code, PYTHON_CPU_COUNT="1") == "1"

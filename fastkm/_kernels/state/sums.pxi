@@ -41,11 +41,11 @@ cdef class ClusterSums(Divisible):
     cdef readonly Py_ssize_t n_empty
     cdef readonly double error  # of all clusters
     cdef readonly double gain  # the clusters' weights times their last squared shifts
-    cdef Matrix given, moved  # the arguments of the call in progress
+    cdef Matrix earlier, given, moved  # the arguments of the call in progress
     cdef const Py_ssize_t* members
     cdef const double* others
     cdef Py_ssize_t n_others
-    cdef double relaxation
+    cdef double relaxation, momentum
 
     def __init__(self, Rows rows, centers, ClusterSums parent=None, kept=()):
         """The first clusters may take over the sums of `parent`'s clusters `kept`."""
@@ -229,17 +229,19 @@ cdef class ClusterSums(Divisible):
         self.over_clusters(self.k, MEANS)
         return means
 
-    def advance(self, centers, double relaxation):
+    def advance(self, centers, double relaxation, double momentum=0):
         """Move each centre to its mean; return them and the squared shift.
 
-        Those whose rows have just changed go `relaxation` times as far. The others rest, which
-        keeps the work where the rows move. Edit only a copy of the result, which is remembered.
+        Those whose rows have just changed go `relaxation` times as far, and on by `momentum` times
+        their last step (Polyak, 1964). The others rest, which keeps the work where the rows move.
+        Edit only a copy of the result, which is remembered.
         """
         cdef Py_ssize_t k
         cdef double shift = 0
         moved = self.prepare_move(centers)
         self.relaxation, self.continued, self.gain = relaxation, centers is self.last_means, 0
-        self.last_means = None
+        self.last_means, self.momentum = None, momentum * self.continued
+        self.earlier = matrix_of(self.last_given) if self.momentum else self.given
         self.over_clusters(self.k, ADVANCE, 2)
         self.last_given, self.last_means = centers, moved
         for k in range(self.k):
@@ -273,7 +275,7 @@ cdef class ClusterSums(Divisible):
 
     cdef bint find_mean(self, Py_ssize_t k, double relaxation, double* mean) noexcept nogil:
         """Return False where there is none."""
-        cdef Vector[double] point, beyond = broadcast(<double>(relaxation - 1))
+        cdef Vector[double] point, given, beyond = broadcast(<double>(relaxation - 1))
         cdef double most = FLT_MAX if self.moved.kind == FLOAT32 else INFINITY
         cdef SumsView view = self.view
         cdef bint spherical = self.rows.data.x.factors != NULL
@@ -287,8 +289,9 @@ cdef class ClusterSums(Divisible):
         if relaxation == 1:
             return True
         for j from 0 <= j < self.d by DOUBLE_LANES:
-            point = load(mean + j)
-            point = point + beyond * (point - read_doubles(&self.given, k, j))
+            point, given = load(mean + j), read_doubles(&self.given, k, j)
+            point = point + beyond * (point - given)
+            point = point + broadcast(self.momentum) * (given - read_doubles(&self.earlier, k, j))
             point = maximum(minimum(point, broadcast(<double>most)), broadcast(<double>-most))
             store(mean + j, point)
         return not spherical or normalize(mean, self.d)
