@@ -18,6 +18,7 @@ import scipy.sparse
 
 from fastkm import ConstrainedKMeans, KMeans, _kernels
 from fastkm._algorithms import plan, presets
+from fastkm._algorithms.fit import TRAINING
 from fastkm._engine.groups import form_groups
 
 from . import data
@@ -187,6 +188,11 @@ HEURISTICS: dict[str, tuple[str, str, Callable]] = {
         "auto",
         f"{SMALL} tail wide",
         setting("_algorithms.breathing.MOST_FAR_ROWS", 0),
+    ),
+    "Momentum in training": (
+        "fast",
+        LARGE,
+        setting("_algorithms.fit.TRAINING", TRAINING._replace(relaxation=1.9, momentum=0)),
     ),
     "Hartigan moves in a search": ("auto", "forty", setting("_algorithms.hartigan.MOST_CYCLES", 0)),
     "Plain clusters end the search": (

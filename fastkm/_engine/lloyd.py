@@ -36,16 +36,16 @@ def lloyd(assignment: Assignment, stop: StoppingRule) -> Outcome:
         if stop.watch:
             stop.watch(assignment.inertia / assignment.sums.weight)
         if converged:
-            return Outcome(n_iter, converged=True)
+            return Outcome(n_iter, True)
     return Outcome(stop.max_iter, converged=False)
 
 
 def _iterate(assignment: Assignment, stop: StoppingRule, is_last: bool) -> bool:
     """One iteration; return whether it met the rule."""
     centers, shift = assignment.sums.advance(assignment.centers, stop.relaxation, stop.momentum)
-    if _is_perfect(assignment):
+    if assignment.rows.spherical and _is_perfect(assignment):
         return True
-    settled = _is_negligible(assignment, shift, stop.tol)
+    settled = shift == 0 or (stop.tol > 0 and _is_negligible(assignment, shift, stop.tol))
     if stop.relaxation == 1 and (settled or is_last) and assignment.refresh_sums():
         centers, shift = assignment.sums.advance(assignment.centers, 1)
     if shift == 0:
@@ -60,7 +60,7 @@ def _iterate(assignment: Assignment, stop: StoppingRule, is_last: bool) -> bool:
 def _is_perfect(assignment: Assignment) -> bool:
     """Whether every direction is on a centre but for rounding, which a move would only stir."""
     sums, rows = assignment.sums, assignment.rows
-    return rows.spherical and sums.error + sums.gain <= rows.resolution * sums.weight
+    return sums.error + sums.gain <= rows.resolution * sums.weight
 
 
 def _is_negligible(assignment: Assignment, shift: float, tol: float) -> bool:
@@ -69,8 +69,6 @@ def _is_negligible(assignment: Assignment, shift: float, tol: float) -> bool:
     The first is scikit-learn's rule. Alone, it lets a few distant rows end any fit at once.
     """
     sums, rows = assignment.sums, assignment.rows
-    if shift == 0:
-        return True
     return sums.gain * rows.n_features <= tol * sums.error and shift <= tol * assignment.variance
 
 

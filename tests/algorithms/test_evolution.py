@@ -71,3 +71,12 @@ def test_extra_iterations_lower_the_distortion_of_two_levels(rng):
     )
     assert more.n_iter_ == plain.n_iter_ + 5
     assert more.inertia_ < 0.995 * plain.inertia_
+
+
+def test_a_centre_whose_rows_change_keeps_part_of_its_last_step(build):
+    X, start = np.arange(10.0)[:, None], np.array([[0.0], [1.0]])
+    assignment = LocalAssignment(as_rows(X, None, 1), start)
+    first = assignment.sums.advance(start, 1.2, 0.5)[0]
+    assert_allclose(first, [[0], [5.8]])
+    assignment.move(first)
+    assert_allclose(assignment.sums.advance(first, 1.2, 0.5)[0], [[1.2], [6.04 + 2.4]])

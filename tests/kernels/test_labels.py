@@ -135,3 +135,14 @@ def test_the_two_nearest_centres_may_stand_anywhere_in_the_list(precision, k):
             centers[second], centers[first] = 1 + gap, 1
             expected = first if gap else min(first, second)
             assert nearest.labels(as_rows(X, None, 1), centers).tolist() == [expected] * 3
+
+
+@pytest.mark.parametrize("d", [63, 64, 2077])
+@pytest.mark.parametrize("apart", [0, 3, 1e9])
+def test_distances_of_wide_rows_keep_their_digits_in_any_batch(build, rng, d, apart):
+    X = rng.normal(size=(90, d)) + apart * rng.integers(3, size=(90, 1)) + 1e6
+    centers = np.vstack([X[:19], X[19:38] + 1e-7])
+    model = KMeans.from_centers(centers)
+    distances = model.transform(X)
+    assert_allclose(distances, np.sqrt(reference.squared_distances(X, centers)), rtol=1e-13)
+    assert_array_equal(model.transform(X[7:9]), distances[7:9])
