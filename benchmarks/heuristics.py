@@ -111,10 +111,10 @@ def preset(change: Callable[[presets.Preset], presets.Preset]) -> Callable:
 
 
 @contextmanager
-def without_horizons() -> Iterator[None]:
-    near = _kernels.active.set_horizons(math.inf)
+def infinite(set_constant: Callable[[float], float]) -> Iterator[None]:
+    before = set_constant(math.inf)
     yield
-    _kernels.active.set_horizons(near)
+    set_constant(before)
 
 
 def groups_of_any_depth(rows: object, labels: object, *rest: object) -> object:
@@ -125,7 +125,11 @@ def groups_of_any_depth(rows: object, labels: object, *rest: object) -> object:
 # The jobs, the tables, and what switches the heuristic off.
 HEURISTICS: dict[str, tuple[str, str, Callable]] = {
     "Byte codes": ("lloyd, auto", WIDE, returning("_runtime.cost.saved_by_bytes", -math.inf)),
-    "Horizons": ("lloyd, auto", f"{SMALL} tail colours groups", without_horizons),
+    "Horizons": (
+        "lloyd, auto",
+        f"{SMALL} tail colours groups",
+        partial(infinite, _kernels.active.set_horizons),
+    ),
     "Tiny tables without bounds": (
         "lloyd, auto",
         "wine",
@@ -189,6 +193,7 @@ HEURISTICS: dict[str, tuple[str, str, Callable]] = {
         f"{SMALL} tail wide",
         setting("_algorithms.breathing.MOST_FAR_ROWS", 0),
     ),
+    "Trials in integers": ("auto", SMALL, partial(infinite, _kernels.active.set_coarse)),
     "Momentum in training": (
         "fast",
         LARGE,

@@ -1,4 +1,4 @@
-# One trial clustering of a small table, in float32 and without bounds.
+# One trial clustering of a small table, without bounds.
 #
 # The table lies ready in vector lanes, so a full pass costs less than keeping bounds would.
 # A trial only proposes centres: the exact loop has the last word.
@@ -16,6 +16,13 @@ cdef struct Trial:
     float* squares
     double inertia
     bint is_optimal  # no row gains by moving
+
+
+def set_coarse(double coarse):
+    """For a benchmark, which passes infinity to do without rounding. Return what was set before."""
+    global COARSE
+    before, COARSE = COARSE, coarse
+    return before
 
 
 cdef inline void measure_tile(
