@@ -137,7 +137,7 @@ def test_the_two_nearest_centres_may_stand_anywhere_in_the_list(precision, k):
             assert nearest.labels(as_rows(X, None, 1), centers).tolist() == [expected] * 3
 
 
-@pytest.mark.parametrize("d", [63, 64, 2077])
+@pytest.mark.parametrize("d", [64, 2077])
 @pytest.mark.parametrize("apart", [0, 3, 1e9])
 def test_distances_of_wide_rows_keep_their_digits_in_any_batch(build, rng, d, apart):
     X = rng.normal(size=(90, d)) + apart * rng.integers(3, size=(90, 1)) + 1e6

@@ -1,18 +1,15 @@
-# The distance from every row to every centre, from coordinate differences or dot products.
+# The distance from every row to every centre, from coordinate differences.
 #
 # Uses: core/memory, core/vectors, core/range, core/matrix, core/formula, core/cost, core/rows,
 # Uses: core/tasks, scan/packing, scan/packed, scan/tile, scan/sparse
 
 cdef enum:
     ROW_GROUP = 4 + TILE_VECTORS // 2  # rows measured at once, whose sums fill the registers
-    DOT_COLUMNS = 64  # of float64, from which halving the steps repays the norms
     NEAR_BYTES = 1 << 19  # of centres; more come from afar, so each panel serves FAR_ROWS
     FAR_ROWS = 4 * ROW_GROUP
 
 # Rounding a row of length one to float32 moves it by up to 2^-24: 1e-6 of this square's root.
 cdef double SMALLEST_CHORD = 2.0 ** -8
-# Of |x|² + |c|²: a dense dot product that leaves this share has lost at most five bits.
-cdef double SMALLEST_SHARE = 2.0 ** -5
 
 
 cdef struct Runs:  # of rows in an order, whose first are the centres
@@ -49,9 +46,9 @@ cdef void add_up(
 
 cdef inline void measure_group(
     const floating* x, const floating* columns, Py_ssize_t d, Py_ssize_t width,
-    floating* out, Py_ssize_t count, bint dots,
+    floating* out, Py_ssize_t count,
 ) noexcept nogil:
-    """Squared distances, or `dots`, from ROW_GROUP padded rows to `count` vectors of centres."""
+    """Squared distances from ROW_GROUP padded rows to `count` vectors of centres."""
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), size = round_up(d, PADDING), a, v, j
     cdef Vector[floating] sums[ROW_GROUP][TILE_VECTORS]
     cdef Vector[floating] centers[TILE_VECTORS]
@@ -66,36 +63,27 @@ cdef inline void measure_group(
             value = broadcast(<floating>x[a * size + j])
             for v in range(count):
                 gap = value - centers[v]
-                sums[a][v] = multiply_add(
-                    value if dots else gap, centers[v] if dots else gap, sums[a][v]
-                )
+                sums[a][v] = multiply_add(gap, gap, sums[a][v])
     for a in range(<Py_ssize_t>ROW_GROUP):
         for v in range(count):
             store(out + a * width + v * lanes, sums[a][v])
 
 
 cdef inline int take_roots(
-    const Matrix* x, Py_ssize_t i, const Matrix* centers, floating* squares,
-    const floating* norms, floating own,
+    const Matrix* x, Py_ssize_t i, const Matrix* centers, floating* squares
 ) except -1 nogil:
-    """Turn row i's squares into distances, redoing those that `floating` cannot hold well.
-
-    With the centres' squared `norms`, and its `own`, they are -2 times dot products so far.
-    """
+    """Turn row i's squares into distances, redoing those that `floating` cannot hold well."""
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), k = 0, j
-    cdef Vector[floating] square, both, floor
+    cdef Vector[floating] square
     cdef uint64_t odd
     cdef double redone
     cdef floating least = SMALLEST_CHORD if floating is float and x.factors != NULL else 1e-30
     while k < centers.n:
-        square, floor = load(squares + k), broadcast(<floating>least)
-        if norms != NULL:
-            both = load(<floating*>norms + k) + broadcast(<floating>own)
-            square = square + both
-            floor = multiply_add(both, broadcast(<floating>SMALLEST_SHARE), floor)
+        square = load(squares + k)
         store(squares + k, root(square))
         odd = ~(
-            less_bits(floor, square) & less_bits(square, broadcast(<floating>INFINITY))
+            less_bits(broadcast(<floating>least), square)
+            & less_bits(square, broadcast(<floating>INFINITY))
         ) & first_bits(min(lanes, centers.n - k))
         while odd:
             j = k + lowest_bit(odd)
@@ -118,8 +106,6 @@ cdef class PairwiseDistances(Divisible):
     cdef object owner
     cdef PackedCenters packed  # for sparse rows
     cdef void* columns  # for dense ones: [panel of centres][column][centre]
-    cdef Rows about  # for dot products: the centres, whose origin they are taken about
-    cdef double* norms  # and their squared norms
     cdef Py_ssize_t panel, block  # centres and rows that are measured together
     cdef bint single
     cdef double cycles  # for a row
@@ -129,7 +115,7 @@ cdef class PairwiseDistances(Divisible):
     def __init__(self, Rows rows, centers):
         self.rows, self.x, self.centers = rows, &rows.data.x, matrix_of(centers)
         cdef Py_ssize_t k = self.centers.n
-        self.block = ROW_GROUP
+        self.block = 1
         self.owner, self.cycles = centers, scoring_cost(DOUBLE, k, width_of(self.x)) + k
         if self.x.starts != NULL:
             self.packed, self.cycles = PackedCenters(rows, centers, DOUBLE), self.cycles + 8 * k
@@ -139,22 +125,9 @@ cdef class PairwiseDistances(Divisible):
         self.panel = TILE_VECTORS * VECTOR_BYTES // dtype.itemsize
         panels = np.zeros((round_up(k, self.panel), self.centers.d), dtype)
         panels[:k] = centers
-        if not self.single and self.centers.d >= DOT_COLUMNS:
-            self.about = Rows(centers)
-            self.norms = <double*>self.zeros(len(panels) * sizeof(double))
-            self.centre(<double*>address(panels))
         panels = panels.reshape(-1, self.panel, self.centers.d).transpose(0, 2, 1).copy()
         self.block = FAR_ROWS if panels.nbytes > NEAR_BYTES else ROW_GROUP
         self.columns = memcpy(self.take(panels.nbytes), address(panels), panels.nbytes)
-
-    cdef centre(self, double* out):
-        """Write -2 times each centre less the origin."""
-        cdef double* center = <double*>self.take(padded(&self.centers) * sizeof(double))
-        cdef Py_ssize_t k, j, d = self.centers.d
-        for k in range(self.centers.n):
-            self.norms[k] = centre_row(&self.centers, k, &self.about.data, center)
-            for j in range(d):
-                out[k * d + j] = -2 * center[j]
 
     def write(self, out):
         self.out = matrix_of(out)
@@ -174,7 +147,7 @@ cdef class PairwiseDistances(Divisible):
     cdef int work(
         self, int step, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
     ) except -1 nogil:
-        cdef Py_ssize_t size = 0 if self.packed is not None else self.block * padded(self.x), run
+        cdef Py_ssize_t size = self.block * padded(self.x) * (self.packed is None), run
         cdef void* rows = borrow_zeros(scratch, size * sizeof(double))
         cdef void* squares = borrow(scratch, self.block * (self.centers.n + TILE) * sizeof(double))
         if self.runs.order == NULL:
@@ -189,10 +162,8 @@ cdef class PairwiseDistances(Divisible):
         if self.packed is not None:
             return measure_sparse(self, start, stop, run, <double*>squares)
         if self.single:
-            return measure_dense(self, start, stop, run, <float*>rows, <float*>squares, False)
-        if self.norms != NULL:
-            return measure_dense(self, start, stop, run, <double*>rows, <double*>squares, True)
-        return measure_dense(self, start, stop, run, <double*>rows, <double*>squares, False)
+            return measure_dense(self, start, stop, run, <float*>rows, <float*>squares)
+        return measure_dense(self, start, stop, run, <double*>rows, <double*>squares)
 
     cdef inline Py_ssize_t row_at(self, Py_ssize_t place) noexcept nogil:
         return place if self.runs.order == NULL else self.runs.order[place]
@@ -211,16 +182,14 @@ cdef inline void hand_in(
         memcpy(out, distances, job.centers.n * sizeof(float))
 
 
-cdef inline int measure_dense(
+cdef int measure_dense(
     PairwiseDistances job, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t run, floating* rows,
-    floating* squares, bint dots,
+    floating* squares,
 ) except -1 nogil:
     cdef Matrix x = job.x[0]
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), n_centers = job.centers.n
     cdef Py_ssize_t width = round_up(n_centers, job.panel), count, a, i, j, k
     cdef const floating* columns
-    cdef const floating* norms = <floating*>(job.norms if dots else NULL)
-    cdef floating own[FAR_ROWS]
     cdef floating* group
     cdef floating* out
     cdef bint is_whole
@@ -229,8 +198,7 @@ cdef inline int measure_dense(
         for a in range(count):
             prefetch_row(&x, job.row_at(min(start + job.block + a, stop - 1)))
             i = job.row_at(start + a)
-            own[a] = centre_row(&x, i, &job.about.data, rows + a * padded(&x)) if dots else 0
-            for j from 0 <= j < x.d * (not dots) by lanes:
+            for j from 0 <= j < x.d by lanes:
                 if floating is float:
                     store(rows + a * padded(&x) + j, read_rounded(&x, i, j))
                 else:
@@ -243,13 +211,12 @@ cdef inline int measure_dense(
             for a from 0 <= a < count by ROW_GROUP:
                 group, out = rows + a * padded(&x), squares + a * width + k
                 if is_whole:
-                    measure_group(group, columns, x.d, width, out, TILE_VECTORS, dots)
+                    measure_group(group, columns, x.d, width, out, TILE_VECTORS)
                 else:
-                    measure_group(group, columns, x.d, width, out, 1, dots)
+                    measure_group(group, columns, x.d, width, out, 1)
             k += job.panel if is_whole else lanes
         for a in range(count):
-            i = job.row_at(start + a)
-            take_roots(&x, i, &job.centers, squares + a * width, norms, own[a])
+            take_roots(&x, job.row_at(start + a), &job.centers, squares + a * width)
             hand_in(job, start + a, run, <const floating*>squares + a * width)
         start += count
     return 0
