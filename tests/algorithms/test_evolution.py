@@ -46,6 +46,14 @@ def test_a_trial_ends_on_the_means_of_its_nearest_rows(build, rng, d, k, far):
     assert_allclose(population.inertias[0], reference.inertia(X, centers), rtol=2e-3)
 
 
+def test_detail_too_fine_for_integers_is_searched_as_well(build, rng):
+    X = 4 * rng.normal(size=(8, 40))[rng.integers(8, size=1500)] + rng.normal(size=(1500, 40))
+    X[:750] += 3e4
+    ours = [KMeans(8, random_state=seed).fit(X).inertia_ for seed in range(8)]
+    restarted = KMeans(8, algorithm="lloyd", n_init=10, random_state=0).fit(X)
+    assert np.mean(ours) <= 1.02 * restarted.inertia_
+
+
 def test_groups_too_distant_for_float32_are_still_resolved(rng):
     X = rng.normal(size=(400, 2)) + np.repeat([[0], [9], [1e12], [1e12 + 9]], 100, axis=0)
     assert KMeans(4, random_state=0).fit(X).cluster_sizes_.tolist() == [100] * 4

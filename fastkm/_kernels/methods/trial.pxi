@@ -87,10 +87,14 @@ cdef inline void nearest_in_floats(
 
 
 cdef Py_ssize_t plain_pass(const Lanes* x, Trial* trial, Rounded* centers) noexcept nogil:
-    cdef bint is_coarse = trial.inertia > COARSE * x.n * (x.d / 6.0 + 1)
-    if x.k <= NAMES and is_coarse and round_centers(x, trial.centers, centers):
-        return trial_pass(x[0], trial, centers, False)
-    return trial_pass(x[0], trial, NULL, False)
+    """A rounded pass stands only if the inertia that it finds is still coarse."""
+    cdef double least = COARSE * x.n * (x.d / 6.0 + 1)
+    cdef Py_ssize_t moved = 0
+    if x.k <= NAMES and trial.inertia > least and round_centers(x, trial.centers, centers):
+        moved = trial_pass(x[0], trial, centers, False)
+        if trial.inertia > least:
+            return moved
+    return moved + trial_pass(x[0], trial, NULL, False)
 
 
 cdef inline Py_ssize_t trial_pass(
