@@ -63,6 +63,16 @@ cdef write_labels(Search job, int32_t* out):
     job.write(out, NULL, False)
 
 
+cdef PackedCenters packed_once(Matrix x, Matrix c, hire):
+    """Without the constructors, whose calls would show in the smallest jobs."""
+    cdef Rows rows = Rows.__new__(Rows)
+    cdef PackedCenters packed = PackedCenters.__new__(PackedCenters)
+    rows.data.x, rows.hire = x, hire
+    rows.find_origin()
+    packed.load(rows, c, precision_once(x.n, c.n, c.d), None)
+    return packed
+
+
 cdef bint view_centers(centers, Matrix* c) noexcept:
     if not (cnp.PyArray_CheckExact(centers) and view_matrix(centers, c)):
         return False
@@ -85,8 +95,7 @@ def label_small(array, centers, bint spherical, hire):
         if label_as_they_lie(x, c, spherical, hire, <int32_t*>address(labels)):
             return labels
         if is_small:
-            rows = Rows(array, None, None, hire)
-            label(PackedCenters(rows, centers, precision_once(x.n, c.n, c.d)), labels)
+            label(packed_once(x, c, hire), labels)
             return labels
     except (NotFinite, NotNormalised):  # the general path says where, or scales them
         return None
