@@ -37,7 +37,7 @@ ROOMY_COLUMNS, ROOMY_ROWS = 128, 1 << 17
 # From so many columns and products in a pass, a search of all rows gains by inexact labels.
 APPROXIMATE_COLUMNS, APPROXIMATE_WORK = 32, 1 << 26
 TRAINING_ITERATIONS = 6
-WIDE, WIDE_ITERATIONS = 256, 10  # from so many columns, late iterations cost little beside the rest
+WIDE, WIDE_ITERATIONS = 256, 8  # from so many columns, late iterations cost little beside the rest
 TRAINING_ROWS = (176, 224, 4096)  # for each cluster: the fewest if narrow, if wide, and the most
 TRAINING_BALANCE = 5  # times √(n K) rows: an excess of K / rows, against a cost of rows / n
 MANY_PASSES = 6

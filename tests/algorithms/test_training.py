@@ -50,7 +50,7 @@ def test_rough_groups_notice_a_centre_that_leaps(build, rng):
     assert assignment.labels[farthest] == leaper
 
 
-@pytest.mark.parametrize(("d", "max_iter", "expected"), [(64, 300, 6), (256, 300, 10), (256, 9, 9)])
+@pytest.mark.parametrize(("d", "max_iter", "expected"), [(64, 300, 6), (256, 300, 8), (256, 7, 7)])
 def test_wide_rows_train_for_longer_unless_max_iter_forbids_it(rng, d, max_iter, expected):
     model = KMeans(20, algorithm="fast", max_iter=max_iter, random_state=0)
     assert model.fit(rng.random((9000, d), np.float32)).n_iter_ == expected
