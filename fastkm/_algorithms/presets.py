@@ -52,7 +52,7 @@ PRESETS = {
         evolving=0,
         variant_work=0,
         trials=3,
-        extending_gain=0.05,  # further iterations alone gain nearly that much
+        extending_gain=0.05,  # a breath's iterations alone gain a few percent
     ),
     "auto": Preset(
         share=1 / 4,
