@@ -36,7 +36,7 @@ def lloyd(assignment: Assignment, stop: StoppingRule) -> Outcome:
         if stop.watch:
             stop.watch(assignment.inertia / assignment.sums.weight)
         if converged:
-            return Outcome(n_iter, True)
+            return Outcome(n_iter, converged=True)
     return Outcome(stop.max_iter, converged=False)
 
 
