@@ -122,11 +122,12 @@ cdef class Population(Divisible):
     ) except -1 nogil:
         cdef Py_ssize_t i
         cdef Rounded centers
-        centers.pairs = <int32_t*>borrow(scratch, NAMES * self.x.width * sizeof(int32_t))
         if step == COPY_ROWS:
             self.copy_rows(start, stop)
         elif step == LAY_OUT:
             self.lay_out(start, stop)
+        else:
+            centers.pairs = <int32_t*>borrow(scratch, NAMES * self.x.width * sizeof(int32_t))
         for i in range(start, stop if step == IMPROVE else 0):
             self.propose(self.trials + i, self.parents[i], i)
             bar = self.bar * self.scale * self.scale
@@ -267,6 +268,7 @@ def advance(list populations):
 
 
 cdef double wide_square(const float* row, Py_ssize_t d) noexcept nogil:
+    """A squared norm that float32 cannot hold."""
     cdef double square = 0
     cdef Py_ssize_t j
     for j in range(d):

@@ -63,8 +63,10 @@ cdef class Server:
     cdef bint suits_slabs(self, Py_ssize_t n) except -1:
         """Whether tiles of n rows would leave threads idle, or each read centres from afar."""
         cdef Py_ssize_t k = self.packed.s.centers.n
-        if k < SLAB // 2 or k * self.packed.s.stride > CACHED_BYTES:
-            return k >= SLAB // 2
+        if k < SLAB // 2:
+            return False
+        if k * self.packed.s.stride > CACHED_BYTES:
+            return True
         return 2 * n <= TILE * self.packed.threads_for(n * row_cycles(&self.packed.s, k))
 
     cdef Py_ssize_t search_rows(

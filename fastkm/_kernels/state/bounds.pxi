@@ -43,7 +43,7 @@ cdef class Bounds(Pruner):
         cdef double cycles = scoring + exact_cycles(&self.rows.data.x)
         self.s, self.stripes = &packed.s, stripes_for(sums, n, arena)
         if n * cycles > WAKING:
-            self.rows.threads = self.rows.threads or self.rows.hire(True)
+            self.threads_for(n * cycles, True)
         if pivots is not None:  # whole segments, since a row's bounds depend on its tile
             self.stripes.count, self.pivots = 0, pivots
             self.over_rows(START, pivots.cycles, pivots.segment, scoring)
