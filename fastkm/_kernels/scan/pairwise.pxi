@@ -5,8 +5,6 @@
 
 cdef enum:
     ROW_GROUP = 4 + TILE_VECTORS // 2  # rows measured at once, whose sums fill the registers
-    NEAR_BYTES = 1 << 19  # of centres; more come from afar, so each panel serves FAR_ROWS
-    FAR_ROWS = 4 * ROW_GROUP
 
 # Rounding a row of length one to float32 moves it by up to 2^-24: 1e-6 of this square's root.
 cdef double SMALLEST_CHORD = 2.0 ** -8
@@ -106,7 +104,7 @@ cdef class PairwiseDistances(Divisible):
     cdef object owner
     cdef PackedCenters packed  # for sparse rows
     cdef void* columns  # for dense ones: [panel of centres][column][centre]
-    cdef Py_ssize_t panel, block  # centres and rows that are measured together
+    cdef Py_ssize_t panel
     cdef bint single
     cdef double cycles  # for a row
     cdef Matrix out  # the rest are for the call in progress
@@ -115,7 +113,6 @@ cdef class PairwiseDistances(Divisible):
     def __init__(self, Rows rows, centers):
         self.rows, self.x, self.centers = rows, &rows.data.x, matrix_of(centers)
         cdef Py_ssize_t k = self.centers.n
-        self.block = 1
         self.owner, self.cycles = centers, scoring_cost(DOUBLE, k, width_of(self.x)) + k
         if self.x.starts != NULL:
             self.packed, self.cycles = PackedCenters(rows, centers, DOUBLE), self.cycles + 8 * k
@@ -126,7 +123,6 @@ cdef class PairwiseDistances(Divisible):
         panels = np.zeros((round_up(k, self.panel), self.centers.d), dtype)
         panels[:k] = centers
         panels = panels.reshape(-1, self.panel, self.centers.d).transpose(0, 2, 1).copy()
-        self.block = FAR_ROWS if panels.nbytes > NEAR_BYTES else ROW_GROUP
         self.columns = memcpy(self.take(panels.nbytes), address(panels), panels.nbytes)
 
     def write(self, out):
@@ -147,9 +143,9 @@ cdef class PairwiseDistances(Divisible):
     cdef int work(
         self, int step, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
     ) except -1 nogil:
-        cdef Py_ssize_t size = self.block * padded(self.x) * (self.packed is None), run
+        cdef Py_ssize_t size = 0 if self.packed is not None else ROW_GROUP * padded(self.x), run
         cdef void* rows = borrow_zeros(scratch, size * sizeof(double))
-        cdef void* squares = borrow(scratch, self.block * (self.centers.n + TILE) * sizeof(double))
+        cdef void* squares = borrow(scratch, ROW_GROUP * (self.centers.n + TILE) * sizeof(double))
         if self.runs.order == NULL:
             return self.measure(start, stop, 0, rows, squares)
         for run in range(start, stop):
@@ -190,13 +186,10 @@ cdef int measure_dense(
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), n_centers = job.centers.n
     cdef Py_ssize_t width = round_up(n_centers, job.panel), count, a, i, j, k
     cdef const floating* columns
-    cdef floating* group
-    cdef floating* out
-    cdef bint is_whole
     while start < stop:
-        count = min(job.block, stop - start)
+        count = min(<Py_ssize_t>ROW_GROUP, stop - start)
         for a in range(count):
-            prefetch_row(&x, job.row_at(min(start + job.block + a, stop - 1)))
+            prefetch_row(&x, job.row_at(min(start + ROW_GROUP + a, stop - 1)))
             i = job.row_at(start + a)
             for j from 0 <= j < x.d by lanes:
                 if floating is float:
@@ -207,14 +200,12 @@ cdef int measure_dense(
         while k < n_centers:
             j = k % job.panel
             columns = <floating*>job.columns + (k - j) * x.d + j
-            is_whole = j == 0 and n_centers - k > job.panel - lanes
-            for a from 0 <= a < count by ROW_GROUP:
-                group, out = rows + a * padded(&x), squares + a * width + k
-                if is_whole:
-                    measure_group(group, columns, x.d, width, out, TILE_VECTORS)
-                else:
-                    measure_group(group, columns, x.d, width, out, 1)
-            k += job.panel if is_whole else lanes
+            if j == 0 and n_centers - k > job.panel - lanes:
+                measure_group(rows, columns, x.d, width, squares + k, TILE_VECTORS)
+                k += job.panel
+            else:
+                measure_group(rows, columns, x.d, width, squares + k, 1)
+                k += lanes
         for a in range(count):
             take_roots(&x, job.row_at(start + a), &job.centers, squares + a * width)
             hand_in(job, start + a, run, <const floating*>squares + a * width)
