@@ -21,8 +21,10 @@ MOST_CLUSTERS = 32  # above this, breathing mends more at once than swaps do
 # At least, for each cluster, and over the columns. Fewer are quicker, and rank trials worse.
 TRIAL_ROWS = (1280, 96, 40_000)
 FEWEST_ROUNDS = 3  # that the budget allows
-ELITE = 3  # distinct trials that go on, and that the others swap from
-PASSES, RELAXATION = 12, 1.8  # in a round
+ELITE = 2  # distinct trials that go on, and that the others swap from
+PASSES = 10  # in a round of swaps
+RANKING_PASSES = 6  # for restarts and for the last trials, which need only be ranked
+RELAXATION, MOMENTUM = 1.8, 0.7
 GAIN = 5e-4  # share of the inertia: trials closer than this are alike, and a round has failed
 RESTART = -1
 
@@ -37,7 +39,8 @@ class Evolution:
         self.elite: list[int] = []  # stays empty where float32 cannot tell the trials apart
         self.patience, self.rounds = _allowance(n, k, d, preset)
         self.best, self.doubt = math.inf, self.patience
-        population.plan([RESTART] * preset.population, rng.seed(), PASSES, RELAXATION)
+        restarts = [RESTART] * preset.population
+        population.plan(restarts, rng.seed(), RANKING_PASSES, RELAXATION, MOMENTUM)
 
     def goes_on(self) -> bool:
         """Learn from a round, and plan another if that is called for."""
@@ -55,7 +58,7 @@ class Evolution:
         parents[1::2] = (elite * len(inertias))[: len(inertias) // 2]
         for i in elite:
             parents[i] = i
-        self.population.plan(parents, self.rng.seed(), PASSES, RELAXATION, found)
+        self.population.plan(parents, self.rng.seed(), PASSES, RELAXATION, MOMENTUM, found)
         return self.doubt > 0
 
     def centers(self) -> Array | None:
@@ -104,19 +107,20 @@ def evolve(
     centers = evolution.centers()
     # A coreset may rank them wrongly.
     if whole and part is not rows and len(evolution.elite) > 1:
-        finalists = improved(rows, [population.centers(i) for i in evolution.elite])
+        starts = [population.centers(i) for i in evolution.elite]
+        finalists = improved(rows, starts, RANKING_PASSES, RELAXATION, MOMENTUM)
         centers = finalists.centers(_elite(finalists.inertias)[0][0])
     return None if centers is None else centers.astype(rows.dtype)
 
 
 def improved(
-    rows: Rows, starts: list[Array], passes: int = PASSES, relaxation: float = RELAXATION
+    rows: Rows, starts: list[Array], passes: int, relaxation: float = 1, momentum: float = 0
 ) -> Population:
     """A trial from each set of centres, after so many passes."""
     population = _kernels.active.Population(rows.kernel, len(starts[0]), len(starts))
     for i, centers in enumerate(starts):
         population.start_from(i, centers)
-    population.plan(range(len(starts)), 0, passes, relaxation)
+    population.plan(range(len(starts)), 0, passes, relaxation, momentum)
     _kernels.active.advance([population])
     return population
 

@@ -16,7 +16,7 @@ def hartigan_moves(assignment: LocalAssignment, stop: StoppingRule) -> None:
     if cycles > MOST_CYCLES or rows.spherical or rows.sparse or rows.incomplete:
         return
     assignment.work += cost.PYTHON + cycles
-    population = improved(rows, [centers], PASSES, relaxation=1)
+    population = improved(rows, [centers], PASSES)
     if population.inertias[0] < assignment.inertia and population.is_resolved(0, 1e-12):
         assignment.move(population.centers(0).astype(centers.dtype))
         lloyd(assignment, stop)

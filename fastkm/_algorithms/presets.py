@@ -63,7 +63,7 @@ PRESETS = {
         stop=StoppingRule(max_iter=5, tol=1e-4, relaxation=1.6),
         population=10,
         rounds=12,
-        evolving=1.6e7,
+        evolving=1.2e7,
         variant_work=1.7e8,
         depth=1 / 3,
     ),

@@ -1,15 +1,17 @@
 # A small table laid out for trials, and its rows' nearest centres in 16-bit integers.
 #
-# Rows and centres are rounded to whole numbers, with norms below 2^14. A product then takes two
-# columns a step, and the score |c|² - 2 x·c fits 32 bits, the lowest of which name the centre.
-# Rounding adds about d / 6 to a squared distance, and the name takes up to 32 from it.
+# Rows are rounded to multiples of 4 and centres to multiples of 8, with norms below 2^15. A product
+# then takes two columns a step. The score |c|² / 2 - x·c fits 32 bits and is a multiple of 32, so
+# its lowest bits can name the centre. Rounding adds about (4² + 8²) d / 12 to a squared distance.
 #
 # Uses: scan/codes, scan/tile
 
 cdef enum:
     TRIAL_GROUP = 4  # centres measured at once
     NAMES = 32  # the most centres
-    LONGEST = (1 << 14) - 1
+    LONGEST = (1 << 15) - 1
+    ROW_STEP = 4
+    CENTER_STEP = NAMES // ROW_STEP
 
 cdef struct Lanes:  # rows less the origin, scaled to fit LONGEST; those past n weigh nothing
     Py_ssize_t n, d, k, width, size
@@ -21,46 +23,45 @@ cdef struct Lanes:  # rows less the origin, scaled to fit LONGEST; those past n 
     float* norms  # squared, of the rounded rows
 
 cdef struct Rounded:  # centres
-    int32_t* pairs  # of -2 c, as [centre][pair], padded to `width`
-    int32_t norms[NAMES]
+    int32_t* pairs  # of -c, as [centre][pair], padded to `width`
+    int32_t norms[NAMES]  # half of the squared, plus the name
+
+
+cdef inline Vector[float] multiples(const float* values, float step) noexcept nogil:
+    return (load(<float*>values) + broadcast(step * ROUNDER)) - broadcast(step * ROUNDER)
 
 
 cdef void round_rows(const Lanes* x, Py_ssize_t i) noexcept nogil:
     """A vector of them, which lie in their tile."""
     cdef const float* columns = x.tiles + (i - i % TILE) * x.d + i % TILE
     cdef int32_t* out = x.pairs + (i - i % TILE) * x.half + i % TILE
-    cdef Vector[float] rounder = broadcast(ROUNDER), norm = broadcast(<float>0), a, b
+    cdef Vector[float] rounder = broadcast(ROUNDER), zero = broadcast(<float>0), norm = zero, a, b
     cdef Py_ssize_t j
     for j in range(x.half):
-        a = load(<float*>columns + j * TILE) + rounder
-        b = load(<float*>columns + (j + x.half) * TILE) + rounder if j + x.half < x.d else rounder
-        store(out + j * TILE, pair_shorts(a, b))
-        a, b = a - rounder, b - rounder
+        a = multiples(columns + j * TILE, ROW_STEP)
+        b = multiples(columns + (j + x.half) * TILE, ROW_STEP) if j + x.half < x.d else zero
+        store(out + j * TILE, pair_shorts(a + rounder, b + rounder))
         norm = multiply_add(a, a, multiply_add(b, b, norm))
     store(x.norms + i, norm)
 
 
-cdef inline Vector[float] whole(const float* values) noexcept nogil:
-    return (load(<float*>values) + broadcast(ROUNDER)) - broadcast(ROUNDER)
-
-
 cdef inline bint round_centers(const Lanes* x, const float* centers, Rounded* out) noexcept nogil:
     """Return False where one has overshot so far that it does not fit."""
-    cdef Vector[float] rounder = broadcast(ROUNDER), factor = broadcast(<float>-2), a, b, squares
+    cdef Vector[float] rounder = broadcast(ROUNDER), a, b, squares
     cdef Py_ssize_t k, j
     cdef float norm
     for k in range(x.k):
         squares = broadcast(<float>0)
         for j from 0 <= j < x.d by FLOAT_LANES:
-            squares = multiply_add(whole(centers + j), whole(centers + j), squares)
+            a = multiples(centers + j, CENTER_STEP)
+            squares = multiply_add(a, a, squares)
         norm = total(squares)
         if not norm < LONGEST * LONGEST:
             return False
         for j from 0 <= j < x.half by FLOAT_LANES:
-            a = multiply_add(whole(centers + j), factor, rounder)
-            b = multiply_add(whole(centers + j + x.half), factor, rounder)
-            store(out.pairs + k * x.width + j, pair_shorts(a, b))
-        out.norms[k], centers = <int32_t>norm + NAMES // 2, centers + x.width
+            a, b = multiples(centers + j, CENTER_STEP), multiples(centers + j + x.half, CENTER_STEP)
+            store(out.pairs + k * x.width + j, pair_shorts(rounder - a, rounder - b))
+        out.norms[k], centers = (<int32_t>norm >> 1 & -NAMES) + k, centers + x.width
     return True
 
 
@@ -84,9 +85,8 @@ cdef inline void rank_rounded(
             for v in range(<Py_ssize_t>TILE_VECTORS):
                 sums[a][v] = dot_shorts(sums[a][v], values[v], center)
     for a in range(count):
-        center = broadcast(<int32_t>(k + a))
         for v in range(<Py_ssize_t>TILE_VECTORS):
-            best[v] = minimum(best[v], masked(sums[a][v], -NAMES) | center)
+            best[v] = minimum(best[v], sums[a][v])
 
 
 cdef inline void nearest_rounded(
@@ -109,5 +109,9 @@ cdef inline void nearest_rounded(
         rank_rounded(x, centers, first, k, 1, best)
     for v in range(<Py_ssize_t>TILE_VECTORS):
         where[v] = to_floats(masked(best[v], NAMES - 1))
-        squares[v] = to_floats(best[v]) - where[v] + load(x.norms + first + v * FLOAT_LANES)
+        squares[v] = multiply_add(
+            to_floats(masked(best[v], -NAMES)),
+            broadcast(<float>2),
+            load(x.norms + first + v * FLOAT_LANES),
+        )
         squares[v] = maximum(squares[v], broadcast(<float>0))

@@ -23,8 +23,7 @@ cdef class Population(Divisible):
     cdef Py_ssize_t count, floats  # in a trial
     cdef Py_ssize_t* parents  # the rest are for the call in progress
     cdef uint64_t seed
-    cdef Py_ssize_t passes
-    cdef float relaxation
+    cdef Pace pace
     cdef double bar
 
     def __init__(self, Rows rows, Py_ssize_t k, Py_ssize_t count):
@@ -34,9 +33,8 @@ cdef class Population(Divisible):
         self.share(LAY_OUT, self.x.size, self.x.size * (self.x.d + 4))
 
     cdef void choose_scale(self) noexcept nogil:
-        cdef int exponent
-        frexp(sqrt(self.longest.load()) * 1.01, &exponent)
-        self.scale = ldexp(1, min(14 - exponent, 120))
+        """It leaves centres some room to overshoot."""
+        self.scale = min(0.9 * LONGEST / sqrt(self.longest.load()), 1e36)
 
     cdef allocate(self, Rows rows, Py_ssize_t k, Py_ssize_t count):
         cdef Lanes* x = &self.x
@@ -63,7 +61,10 @@ cdef class Population(Divisible):
             self.trials[i].weights = <double*>(self.trials[i].squares + x.size)
             memory += round_up(self.floats, PADDING)
 
-    def plan(self, parents, uint64_t seed, Py_ssize_t passes, float relaxation, bar=INFINITY):
+    def plan(
+        self, parents, uint64_t seed, Py_ssize_t passes, float relaxation, float momentum=0,
+        double bar=INFINITY,
+    ):
         """Say what `advance` will do: so many passes for trials that may reach `bar`.
 
         A trial first becomes a swap away from its parent, unless it is its own, or that is -1 and
@@ -72,7 +73,7 @@ cdef class Population(Divisible):
         cdef Py_ssize_t i
         for i in range(self.count):
             self.parents[i] = parents[i]
-        self.seed, self.passes, self.relaxation = seed, passes, relaxation
+        self.seed, self.pace = seed, Pace(passes, relaxation, momentum)
         self.bar = bar / self.usual_weight
 
     @property
@@ -81,7 +82,7 @@ cdef class Population(Divisible):
         return [self.trials[i].inertia * unit for i in range(self.count)]
 
     cdef double round_cycles(self) noexcept:
-        return (self.passes + 4) * self.count * self.x.n * trial_cost(self.x.k, self.x.d)
+        return (self.pace.passes + 4) * self.count * self.x.n * trial_cost(self.x.k, self.x.d)
 
     def centers(self, Py_ssize_t trial):
         """In float64."""
@@ -110,7 +111,7 @@ cdef class Population(Divisible):
         """Whether a trial's inertia is over a `share` of the squares. Rounding adds some 1e-15."""
         cdef const Trial* trial = self.trials + number
         cdef const float* origin = trial.centers + self.x.k * self.x.width  # the spare centre
-        cdef double spread = 1e-7 * self.x.n
+        cdef double spread = 1e-6 * self.x.n
         cdef Py_ssize_t k
         for k in range(self.x.k):
             square = gap_between(&self.x, trial.centers + k * self.x.width, origin)
@@ -120,18 +121,23 @@ cdef class Population(Divisible):
     cdef int work(
         self, int step, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
     ) except -1 nogil:
-        cdef Py_ssize_t i
-        cdef Rounded centers
         if step == COPY_ROWS:
             self.copy_rows(start, stop)
         elif step == LAY_OUT:
             self.lay_out(start, stop)
         else:
-            centers.pairs = <int32_t*>borrow(scratch, NAMES * self.x.width * sizeof(int32_t))
-        for i in range(start, stop if step == IMPROVE else 0):
+            self.run_trials(scratch, start, stop)
+        return 0
+
+    cdef int run_trials(self, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+        cdef Py_ssize_t i, size = self.x.k * self.x.width * sizeof(float)
+        cdef float* means = <float*>borrow(scratch, size)
+        cdef double bar = self.bar * self.scale * self.scale
+        cdef Rounded centers
+        centers.pairs = <int32_t*>borrow(scratch, size)
+        for i in range(start, stop):
             self.propose(self.trials + i, self.parents[i], i)
-            bar = self.bar * self.scale * self.scale
-            improve(&self.x, self.trials + i, &centers, self.passes, self.relaxation, bar)
+            improve(&self.x, self.trials + i, &centers, means, self.pace, bar)
         return 0
 
     cdef void propose(self, Trial* trial, Py_ssize_t parent, Py_ssize_t i) noexcept nogil:
@@ -150,7 +156,7 @@ cdef class Population(Divisible):
             self.choose_scale()
             self.lay_out(0, self.x.size)
         self.trials, self.earlier = self.earlier, self.trials
-        return self.work(IMPROVE, scratch, 0, self.count)
+        return self.run_trials(scratch, 0, self.count)
 
     cdef void copy_rows(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         cdef const Data* data = &self.rows.data

@@ -5,7 +5,7 @@
 #
 # Uses: core/memory, scan/tile, methods/lanes
 
-# A mean square, over what rounding to whole numbers adds to it, from which rounded passes serve.
+# A mean square, over what rounding adds to it, from which rounded passes serve.
 cdef double COARSE = 2000
 
 cdef struct Trial:
@@ -16,6 +16,11 @@ cdef struct Trial:
     float* squares
     double inertia
     bint is_optimal  # no row gains by moving
+
+cdef struct Pace:
+    Py_ssize_t passes
+    float relaxation  # times the way to its mean that a centre goes, while many rows move
+    float momentum  # times the last move of that mean, which it goes besides
 
 
 def set_coarse(double coarse):
@@ -88,7 +93,7 @@ cdef inline void nearest_in_floats(
 
 cdef Py_ssize_t plain_pass(const Lanes* x, Trial* trial, Rounded* centers) noexcept nogil:
     """A rounded pass stands only if the inertia that it finds is still coarse."""
-    cdef double least = COARSE * x.n * (x.d / 6.0 + 1)
+    cdef double least = COARSE * x.n * (x.d * (ROW_STEP ** 2 + CENTER_STEP ** 2) / 12.0 + 4)
     cdef Py_ssize_t moved = 0
     if x.k <= NAMES and trial.inertia > least and round_centers(x, trial.centers, centers):
         moved = trial_pass(x[0], trial, centers, False)
@@ -171,8 +176,8 @@ cdef bint move_if_gaining(Lanes lanes, Trial* trial, Py_ssize_t i, Py_ssize_t to
     if not 1.0001 * cost < gain * trial.weights[own] / rest:
         return False
     move_row(x, trial, i, to)
-    move_center(x, trial, own, 1)
-    move_center(x, trial, to, 1)
+    move_center(x, trial, own)
+    move_center(x, trial, to)
     return True
 
 
@@ -185,35 +190,41 @@ cdef inline float gap_between(const Lanes* x, const float* a, const float* b) no
     return total(squares)
 
 
-cdef inline void move_center(const Lanes* x, Trial* trial, Py_ssize_t k, float step) noexcept nogil:
-    """Go `step` times the way to the mean. An empty cluster's centre stays."""
-    cdef float* center = trial.centers + k * x.width
+cdef inline void move_center(
+    const Lanes* x, Trial* trial, Py_ssize_t k, float* means=NULL, float step=1, float momentum=0
+) noexcept nogil:
+    """Go `step` times the way to the mean, which `means` keeps. An empty cluster's centre stays."""
+    cdef Vector[float] mean, center
     cdef Py_ssize_t j
     if not trial.weights[k] > 1e-9:
         return
-    cdef Vector[float] per_weight = broadcast(<float>(step / trial.weights[k]))
-    cdef Vector[float] kept = broadcast(<float>(1 - step))
-    for j from 0 <= j < x.d by FLOAT_LANES:
-        store(
-            center + j,
-            multiply_add(load(trial.sums + k * x.width + j), per_weight, load(center + j) * kept),
-        )
+    cdef Vector[float] per_weight = broadcast(<float>(1 / trial.weights[k]))
+    for j from k * x.width <= j < (k + 1) * x.width by FLOAT_LANES:
+        mean = load(trial.sums + j) * per_weight
+        center = multiply_add(mean - load(trial.centers + j), broadcast(<float>(step - 1)), mean)
+        if means != NULL:
+            center = multiply_add(mean - load(means + j), broadcast(momentum), center)
+            store(means + j, mean)
+        store(trial.centers + j, center)
 
 
 cdef void improve(
-    const Lanes* x, Trial* trial, Rounded* centers, Py_ssize_t passes, float relaxation, double bar
+    const Lanes* x, Trial* trial, Rounded* centers, float* means, Pace pace, double bar
 ) noexcept nogil:
-    """Take so many passes, unless no row gains by moving, or the `bar` is out of reach."""
+    """Take the passes, unless no row gains by moving, or the `bar` is out of reach."""
     cdef double before
-    cdef Py_ssize_t k, moved = 1
+    cdef Py_ssize_t k, passes = pace.passes, moved = 1
     cdef bint overshoots
+    cdef float step
     if trial.inertia == INFINITY:
         plain_pass(x, trial, centers)
+    memcpy(means, trial.centers, x.k * x.width * sizeof(float))
     while passes > 0 and not trial.is_optimal:
         passes -= 1
         overshoots = passes > 0 and moved > x.k
+        step = pace.relaxation if overshoots else 1
         for k in range(x.k):
-            move_center(x, trial, k, relaxation if overshoots else 1)
+            move_center(x, trial, k, means, step, pace.momentum * overshoots)
         before, moved = trial.inertia, plain_pass(x, trial, centers)
         if trial.inertia - passes * abs(before - trial.inertia) > bar:  # gains seldom grow
             return
