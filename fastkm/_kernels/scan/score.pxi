@@ -40,29 +40,29 @@ cdef inline void score_floats(
         keep_lines(t, <Vector[floating]*>sums[v], v, place, count, count)
 
 
-cdef inline void score_bytes(
-    Tile* t, const int32_t* ids, Py_ssize_t place, Py_ssize_t count
+cdef inline void multiply_codes(
+    Tile* t, const Scoring* s, const int32_t* columns, const float* steps, const int32_t* ids,
+    Py_ssize_t count, Vector[float]* scores,
 ) noexcept nogil:
-    cdef const Scoring* s = t.s
+    """Scores as [vector][GROUP]. With a tile, fetch the next one meanwhile."""
     cdef Py_ssize_t a, v, j, first, words = (s.centers.d + 3) >> 2, blocks = code_blocks(&s.centers)
     cdef const int32_t* centers[GROUP]
     cdef const int32_t* offsets[GROUP]
-    cdef const int32_t* columns = <int32_t*>t.columns
     cdef const Center* terms[GROUP]
     cdef Vector[int32_t] sums[TILE_VECTORS][GROUP]
     cdef Vector[int32_t] running[TILE_VECTORS][GROUP]
     cdef Vector[int32_t] x[TILE_VECTORS]
     cdef Vector[int32_t] c
-    cdef Vector[float] scores[GROUP]
     cdef Vector[float] step
     for a in range(count):
-        centers[a] = <int32_t*>(s.vectors + ids[place + a] * s.stride)
-        terms[a], offsets[a] = s.terms + ids[place + a], s.offsets + ids[place + a] * blocks
+        centers[a] = <int32_t*>(s.vectors + ids[a] * s.stride)
+        terms[a], offsets[a] = s.terms + ids[a], s.offsets + ids[a] * blocks
         for v in range(<Py_ssize_t>TILE_VECTORS):
             sums[v][a] = broadcast(<int32_t>(0 if NARROW_SUMS else offsets[a][0]))
     for first from 0 <= first < words by STRETCH:
-        fetch_some(&t.fetch)
-        fetch_some(&t.values)
+        if t != NULL:
+            fetch_some(&t.fetch)
+            fetch_some(&t.values)
         for a in range(count):
             for v in range(<Py_ssize_t>TILE_VECTORS):
                 running[v][a] = sums[v][a]
@@ -79,14 +79,21 @@ cdef inline void score_bytes(
             for v in range(<Py_ssize_t>TILE_VECTORS):
                 sums[v][a] = add_narrow(sums[v][a], running[v][a])
     for v in range(<Py_ssize_t>TILE_VECTORS):
-        step = load(t.step + v * FLOAT_LANES)
+        step = load(<float*>steps + v * FLOAT_LANES)
         for a in range(count):
-            scores[a] = multiply_add(
+            scores[v * GROUP + a] = multiply_add(
                 to_floats(sums[v][a]),
                 step * broadcast(<float>terms[a].step),
                 broadcast(<float>terms[a].short_bias),
             )
-        keep_lines(t, <Vector[float]*>scores, v, place, count, 1)
+
+
+cdef inline void score_bytes(Tile* t, Py_ssize_t place, Py_ssize_t count) noexcept nogil:
+    cdef Vector[float] scores[TILE_VECTORS * GROUP]
+    cdef Py_ssize_t v
+    multiply_codes(t, t.s, <int32_t*>t.columns, t.step, t.listed + place, count, scores)
+    for v in range(<Py_ssize_t>TILE_VECTORS):
+        keep_lines(t, <Vector[float]*>scores + v * GROUP, v, place, count, 1)
 
 
 cdef inline void score_group(
@@ -95,7 +102,7 @@ cdef inline void score_group(
     if d:
         score_floats(t, s, d, place, count, _)
     else:
-        score_bytes(t, t.listed, place, count)
+        score_bytes(t, place, count)
 
 
 cdef inline bint is_out_of_reach(const Tile* t, float gap, floating _) noexcept nogil:
@@ -159,11 +166,13 @@ cdef inline void score_dense(Tile* t, floating _) noexcept nogil:
         score_groups(t, 4, _)
 
 
+cdef inline Vector[floating] floor_of(const Scoring* s, Vector[floating] square) noexcept nogil:
+    return square * broadcast(<floating>(1 - s.g)) - broadcast(<floating>s.tiny)
+
+
 cdef void score_tile(Tile* t, floating _) noexcept nogil:
     """Score the tile's rows against the listed centres."""
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), r
-    cdef Vector[floating] kept = broadcast(<floating>(1 - t.s.g))
-    cdef Vector[floating] tiny = broadcast(<floating>t.s.tiny)
     t.rows_scored += t.count
     for r in range(t.count, t.size):
         t.rows[r] = t.rows[0]
@@ -177,4 +186,4 @@ cdef void score_tile(Tile* t, floating _) noexcept nogil:
         score_dense(t, _)
     t.pairs_scored += t.count * t.n_listed
     for r from 0 <= r < TILE_VECTORS * lanes by lanes:
-        store(<floating*>t.floor + r, load(<floating*>t.square + r) * kept - tiny)
+        store(<floating*>t.floor + r, floor_of(t.s, load(<floating*>t.square + r)))

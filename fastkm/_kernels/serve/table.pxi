@@ -106,14 +106,16 @@ cdef void fill_by_tiles(Table* table, Tile* t, Tiles tiles, floating _) noexcept
     if not is_coded:
         memset(table.row_residuals, 0, table.n_rows * sizeof(float))
     if t.is_gathered:
-        take_range(t, 0, t.size)
-        t.fetch.share = t.values.share = 0
         kept = tiles.memory + table.first // t.size * tiles.stride
+        if is_coded:
+            fill_by_codes(table[0], t.s[0], kept, tiles.stride)
+            pad_table(table)
+            return
+        take_range(t, 0, t.size)
+        t.fetch.share = 0
     for j from 0 <= j < table.count by t.size:
         if t.is_gathered:
             memcpy(t.square, kept, TILE_BYTES)
-            memcpy(t.step, kept + TILE_BYTES, TILE_BYTES)
-            memcpy(t.residual, kept + 2 * TILE_BYTES, TILE_BYTES)
             t.columns, kept = kept + 3 * TILE_BYTES, kept + tiles.stride
         else:
             take_range(t, table.first + j, table.first + table.count)
@@ -126,6 +128,41 @@ cdef void fill_by_tiles(Table* table, Tile* t, Tiles tiles, floating _) noexcept
         for i in range(t.n_listed):
             write_line(out + (i + table.skipped) * width, floor, scores + i * t.size)
     pad_table(table)
+
+
+cdef void fill_by_codes(Table table, Scoring s, const char* kept, Py_ssize_t stride) noexcept nogil:
+    """From tiles that are `kept`. For a few rows, ranking would cost as much as the products."""
+    cdef Py_ssize_t j, i
+    for j from 0 <= j < table.count by TILE:
+        memcpy(table.residuals + j, kept + 2 * TILE_BYTES, TILE_BYTES)
+        i = 0
+        while i + GROUP <= table.n_rows:
+            i += write_lines(&table, &s, <float*>kept, i, j, GROUP)
+        if table.n_rows - i >= 4:  # constant sizes, so that each is compiled on its own
+            i += write_lines(&table, &s, <float*>kept, i, j, 4)
+        if table.n_rows - i >= 2:
+            i += write_lines(&table, &s, <float*>kept, i, j, 2)
+        if table.n_rows > i:
+            write_lines(&table, &s, <float*>kept, i, j, 1)
+        kept += stride
+
+
+cdef inline Py_ssize_t write_lines(
+    const Table* table, const Scoring* s, float* kept, Py_ssize_t i, Py_ssize_t j, Py_ssize_t count
+) noexcept nogil:
+    cdef Vector[float] scores[TILE_VECTORS * GROUP]
+    cdef Vector[float] floor
+    cdef const int32_t* rows = s.everyone + table.first_row + i
+    cdef Py_ssize_t a, v
+    multiply_codes(NULL, s, <int32_t*>kept + 3 * TILE, kept + TILE, rows, count, scores)
+    for v in range(<Py_ssize_t>TILE_VECTORS):
+        floor = floor_of(s, load(kept + v * FLOAT_LANES))
+        for a in range(count):
+            store(
+                table.squares + (i + a) * table.width + j + v * FLOAT_LANES,
+                harmless(floor + scores[v * GROUP + a]),
+            )
+    return count
 
 
 cdef inline void write_line(
