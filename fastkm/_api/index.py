@@ -1,6 +1,5 @@
 """Centres prepared once, for serving."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -157,8 +156,7 @@ def _prepared(centers: Rows) -> Tiles:
     """In the lowest precision that rules out most centres, going by a few of them as rows."""
     k, d, kernels = centers.n, centers.d, _kernels.active
     probes, n = centers.array[:: -(-k // PROBED_ROWS)], min(k, 2)
-    coded = cost.saved_by_bytes(k, d, False) > -math.inf
-    tiles = kernels.Tiles(centers.kernel, cost.BYTES if coded else cost.SINGLE)
+    tiles = kernels.Tiles(centers.kernel, cost.BYTES if kernels.suits_bytes(d) else cost.SINGLE)
     while (server := kernels.Server(tiles, None, False)).search(probes, n):
         if not cost.too_coarse(tiles.precision, server.close_calls / len(probes), k, d):
             break

@@ -19,9 +19,13 @@ cpdef double scoring_cost(int precision, double k, double d) noexcept nogil:
     return 20 + d * width / 2 + k * (d * width + 6) / 32
 
 
+cpdef bint suits_bytes(double d) noexcept nogil:
+    return d >= FEWEST_BYTE_COLUMNS and BYTE_SPEED != 0
+
+
 cpdef double saved_by_bytes(double k, double d, bint approximate) noexcept nogil:
     """On a row that is coded already. Close calls cost less where most may go either way."""
-    if d < FEWEST_BYTE_COLUMNS or BYTE_SPEED == 0:
+    if not suits_bytes(d):
         return -INFINITY
     return scoring_cost(SINGLE, k, d) - scoring_cost(BYTES, k, d) - (40 if approximate else 150)
 

@@ -1,12 +1,13 @@
 # Calls that serve a few rows at once from centres as they lie.
 #
-# Uses: core/memory, core/range, core/matrix, core/formula, core/cost, core/rows, scan/packing,
-# Uses: scan/packed, scan/labelling, serve/search
+# Uses: core/memory, core/vectors, core/range, core/matrix, core/formula, core/cost, core/rows,
+# Uses: scan/packing, scan/packed, scan/labelling, serve/search
 
 cdef enum:
     DIRECT_ROWS = 20  # up to which centres that are not prepared are not gathered either
     FEW_ROWS = 64  # up to which they are not packed
-    FEW_VALUES = 1536  # in all pairs, up to which the formula alone is quickest
+    FEW_VALUES = 1728  # in the centres, up to which the formula alone is quickest for one row
+    COPYING_ROWS = 6  # that copying the centres counts for beside it
     SMALL_JOB = 1 << 22  # too little to repay a choice of precision
 
 cdef extern from "cpu.hpp":
@@ -19,22 +20,43 @@ cdef bint view_plain(array, Matrix* x, Py_ssize_t d) noexcept:
     return view_matrix(array, x) and x.n > 0 and x.d == d
 
 
+cdef inline void copy_padded(const Matrix* x, Py_ssize_t i, double* out) noexcept nogil:
+    cdef Py_ssize_t j
+    for j from 0 <= j < x.d by DOUBLE_LANES:
+        store(out + j, leading(read_doubles(x, i, j), x.d - j))
+
+
+cdef inline int label_by_formula(Matrix x, Matrix c, Py_ssize_t d, int32_t* out) except -1 nogil:
+    """On copies in float64, padded to `d` with zeros, which change no bit."""
+    cdef double values[2 * FEW_VALUES]
+    cdef Matrix copy = as_plain(&c, FLOAT64)  # the centres, and then a row
+    cdef Py_ssize_t i, k, label
+    cdef double square, best
+    cdef bint finite = True
+    copy.data, copy.d, copy.stride = <char*>values, d, d * sizeof(double)
+    memset(values, 0, (c.n + 1) * copy.stride)
+    for k in range(c.n):
+        copy_padded(&c, k, values + k * d)
+    for i in range(x.n):
+        best, label = INFINITY, 0
+        copy_padded(&x, i, values + c.n * d)
+        for k in range(c.n):
+            square = formula(&copy, c.n, &copy, k)
+            finite &= square < INFINITY
+            label ^= (label ^ k) & -<Py_ssize_t>(square < best)  # without a branch
+            best = min(best, square)
+        out[i] = label
+    return require_finite(finite)
+
+
 cdef bint label_as_they_lie(Matrix x, Matrix c, bint spherical, hire, int32_t* out) except -1:
     """Return False where a general pass would be quicker."""
-    cdef Py_ssize_t i, k
-    cdef double square, best
-    cdef double values[FEW_VALUES]
-    cdef Matrix row = as_plain(&x, FLOAT64)  # since the end of an array is slow to read
-    row.data = <char*>values
-    if x.n * c.n * (c.d + 16) <= FEW_VALUES and not spherical:
-        for i in range(x.n):
-            best = INFINITY
-            copy_row(&x, i, <double*>values)
-            for k in range(c.n):
-                square = exact(&row, 0, &c, k)
-                require_finite(square < INFINITY)
-                if square < best:
-                    best, out[i] = square, k
+    cdef Py_ssize_t d = round_up(c.d, PARTS), most = (1 + COPYING_ROWS) * FEW_VALUES
+    if (x.n + COPYING_ROWS) * c.n * (d + PARTS) <= most and not spherical:
+        if d == PARTS:  # a constant size, so that the row stays in registers
+            label_by_formula(x, c, PARTS, out)
+        else:
+            label_by_formula(x, c, d, out)
         return True
     if x.n > DIRECT_ROWS and (x.n > FEW_ROWS or (8 * x.n > c.n and not spherical)):
         return False
