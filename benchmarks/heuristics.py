@@ -194,6 +194,7 @@ HEURISTICS: dict[str, tuple[str, str, Callable]] = {
         setting("_algorithms.breathing.MOST_FAR_ROWS", 0),
     ),
     "Trials in integers": ("auto", SMALL, partial(infinite, _kernels.active.set_coarse)),
+    "Momentum in trials": ("auto", SMALL, setting("_algorithms.evolution.MOMENTUM", 0)),
     "Momentum in training": (
         "fast",
         LARGE,

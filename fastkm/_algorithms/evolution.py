@@ -20,7 +20,6 @@ lazy from .._kernels.targets.baseline import Population
 MOST_CLUSTERS = 32  # above this, breathing mends more at once than swaps do
 # At least, for each cluster, and over the columns. Fewer are quicker, and rank trials worse.
 TRIAL_ROWS = (1280, 96, 40_000)
-FEWEST_ROUNDS = 3  # that the budget allows
 ELITE = 2  # distinct trials that go on, and that the others swap from
 PASSES = 10  # in a round of swaps
 RANKING_PASSES = 6  # for restarts and for the last trials, which need only be ranked
@@ -70,7 +69,7 @@ def _allowance(n: int, k: int, d: int, preset: Preset) -> tuple[float, int]:
     if not preset.rounds:
         return 0, 1
     cycles = preset.population * n * (PASSES + 4) * cost.trial(k, d) + 3 * cost.PYTHON
-    rounds = max(min(preset.rounds, FEWEST_ROUNDS), int(preset.evolving / cycles))
+    rounds = max(preset.fewest_rounds, int(preset.evolving / cycles))
     return preset.rounds * min(k / MANY_OPTIMA, 1), rounds
 
 
@@ -93,12 +92,12 @@ def evolve(
     k: int,
     preset: Preset,
     rng: RandomGenerator,
-    whole: bool,
+    ranks: bool,
     watch: Callable[[float], None] | None,
 ) -> Array | None:
     """The best centres found, or None where float32 cannot tell the trials apart.
 
-    All rows choose among the last few, if they are the `whole` table.
+    If it `ranks`, all rows choose among the last few trials, for which they are copied.
     """
     part = coreset(rows, trial_rows(k, rows.d), k, rng)
     population = _kernels.active.Population(part.kernel, k, preset.population)
@@ -106,7 +105,7 @@ def evolve(
     run([evolution], watch and (lambda inertia: watch(inertia / part.total_weight)))
     centers = evolution.centers()
     # A coreset may rank them wrongly.
-    if whole and part is not rows and len(evolution.elite) > 1:
+    if ranks and part is not rows and len(evolution.elite) > 1:
         starts = [population.centers(i) for i in evolution.elite]
         finalists = improved(rows, starts, RANKING_PASSES, RELAXATION, MOMENTUM)
         centers = finalists.centers(_elite(finalists.inertias)[0][0])

@@ -156,8 +156,7 @@ class Start:
 
     def evolve(self, step: steps.Evolve) -> None:
         watch = self.progress.phase("searching")
-        whole = self.part is self.rows
-        centers = evolve(self.part, self.settings.k, step.preset, self.rng, whole, watch)
+        centers = evolve(self.part, self.settings.k, step.preset, self.rng, step.ranks, watch)
         if centers is None:
             self.seed(steps.Seed(step.preset.trials))
             self.search(steps.Search(step.preset))

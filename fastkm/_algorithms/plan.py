@@ -119,7 +119,8 @@ def _variant(request: Request, rows: Traits) -> Plan:
         return Plan((*drop, Seed(), Converge()), _textbook_starts(request))
     preset = PRESETS[request.algorithm]
     size = max(PRESETS["auto"].sample_size(rows.n, k), VARIANT_ROWS * k)
-    search = (Evolve(preset),) if _evolves(request, rows) else (Seed(), Search(preset))
+    swaps = Evolve(preset, ranks=False)
+    search = (swaps,) if _evolves(request, rows) else (Seed(), Search(preset))
     work = min(rows.n, 2 * size) * (k + 16) * (rows.d + 16)
     tries = min(max(int(preset.variant_work / work), 1), 4 * preset.population)
     if trimmed:
@@ -152,7 +153,11 @@ def _search(request: Request, rows: Traits) -> tuple[Step, ...]:
         more = (Search(preset),) if request.algorithm == "best" or patterned else ()
         if rows.place != "workers" and rows.n * (rows.d + 16) <= EVOLVED_VALUES:
             return Evolve(preset), *more, Converge()
-        return Coreset(size), Evolve(preset), Search(preset), Converge(sort=True)
+        ranks = rows.place == "memory" and size * (rows.d + 16) <= EVOLVED_VALUES
+        swaps = Evolve(preset._replace(fewest_rounds=4), ranks)
+        if request.algorithm == "auto":  # the fourth round gains as much as ten passes of breaths
+            preset = preset._replace(passes=2)
+        return Coreset(size), swaps, Search(preset), Converge(sort=True)
     dense = rows.place == "memory" and not rows.sparse
     approximate = dense and rows.d >= APPROXIMATE_COLUMNS and rows.n * rows.d * k > APPROXIMATE_WORK
     if _is_used_whole(rows, size):

@@ -25,6 +25,7 @@ class Preset(NamedTuple):
     variant_work: float  # rows x centres x columns, over the tries of a trimmed or limited fit
     trials: int | None = None  # for each seed
     far_trials: int | None = None  # for each centre that a breath puts on a far row
+    fewest_rounds: int = 3  # that their budget allows
     depth: float = DEPTH  # deeper gains more before the budget ends
     margin: float = 2  # by which plain clusters end the search; settling wins back half of a loss
     extending_gain: float = 3e-3  # share of J: a breath that gains more earns another

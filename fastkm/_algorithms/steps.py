@@ -52,6 +52,7 @@ class Evolve:
     """Run restarts and swaps side by side. Where float32 is too coarse, seed and search."""
 
     preset: Preset = field(repr=False)
+    ranks: bool = field(default=True, repr=False)  # the last trials, on all rows that it is given
 
 
 @dataclass(frozen=True)

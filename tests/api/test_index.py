@@ -140,6 +140,23 @@ def test_few_rows_beyond_the_range_of_float32_squares(build, rng, scale, d):
     assert_array_equal(KMeans.from_centers(centers).predict(X), reference.nearest(X, centers))
 
 
+@pytest.mark.parametrize("apart", [0, 1e3])
+def test_codes_are_given_up_only_where_they_are_too_coarse(build, rng, monkeypatch, apart):
+    raised = []
+
+    class Noted(_kernels.active.TooCoarse):
+        def __init__(self):
+            raised.append(self)
+
+    monkeypatch.setattr(_kernels.active, "TooCoarse", Noted)
+    X = rng.normal(size=(2064, 200)).astype(np.float32)
+    X[:, 0] += apart * rng.choice([-1, 1], len(X))
+    assert_array_equal(
+        KMeans.from_centers(X[64:]).predict(X[:64]), reference.nearest(X[:64], X[64:])
+    )
+    assert bool(raised) == (apart > 0 and _kernels.active.suits_bytes(200))
+
+
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("apart", [0, 1e3], ids=["codes serve", "codes are too coarse"])
 @pytest.mark.parametrize("k", [200, 1100, 9000])
