@@ -21,8 +21,8 @@ MOST_CLUSTERS = 32  # above this, breathing mends more at once than swaps do
 # At least, for each cluster, and over the columns. Fewer are quicker, and rank trials worse.
 TRIAL_ROWS = (1280, 96, 40_000)
 ELITE = 2  # distinct trials that go on, and that the others swap from
-PASSES = 10  # in a round of swaps
-RANKING_PASSES = 6  # for restarts and for the last trials, which need only be ranked
+PASSES = 10  # in a round
+RANKING_PASSES = 6  # where trials need only be ranked, since more passes follow
 RELAXATION, MOMENTUM = 1.8, 0.7
 GAIN = 5e-4  # share of the inertia: trials closer than this are alike, and a round has failed
 RESTART = -1
@@ -38,8 +38,8 @@ class Evolution:
         self.elite: list[int] = []  # stays empty where float32 cannot tell the trials apart
         self.patience, self.rounds = _allowance(n, k, d, preset)
         self.best, self.doubt = math.inf, self.patience
-        restarts = [RESTART] * preset.population
-        population.plan(restarts, rng.seed(), RANKING_PASSES, RELAXATION, MOMENTUM)
+        passes = RANKING_PASSES if preset.rounds else PASSES
+        population.plan([RESTART] * preset.population, rng.seed(), passes, RELAXATION, MOMENTUM)
 
     def goes_on(self) -> bool:
         """Learn from a round, and plan another if that is called for."""

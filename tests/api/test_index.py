@@ -173,3 +173,22 @@ def test_a_few_dozen_wide_rows_get_their_nearest_centres(build, rng, metric, apa
     for size in 21, 47, 64:
         assert_array_equal(model.predict(X[:size]), expected[:size])
         assert_array_equal(index.predict(X[:size]), expected[:size])
+
+
+@pytest.mark.parametrize("d", [3, 4, 8, 9])
+@pytest.mark.parametrize("k", [250, 256, 4100])
+@pytest.mark.parametrize("gap", [0, 4], ids=["end to end", "apart"])
+def test_narrow_centres_are_read_wherever_they_lie(build, rng, d, k, gap):
+    centers = (1000 + rng.integers(6, size=(k, d + gap))).astype(np.float32)[:, :d]
+    X = (1000 + rng.integers(12, size=(9, d)) / 2).astype(np.float32)  # with many ties
+    model = KMeans.from_centers(centers)
+    model.cluster_centers_ = centers
+    for size in 1, 2, 9:
+        assert_array_equal(model.predict(X[:size]), reference.nearest(X[:size], centers))
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32", "float16", "uint8"])
+@pytest.mark.parametrize(("n", "k", "d"), [(150, 3, 4), (1, 108, 8), (20, 7, 50), (1, 1, 1720)])
+def test_tiny_jobs_get_their_nearest_centres(build, rng, dtype, n, k, d):
+    X, centers = rng.integers(3, size=(n, d)).astype(dtype), rng.integers(3, size=(k, d)) * 1.0
+    assert_array_equal(KMeans.from_centers(centers).predict(X), reference.nearest(X, centers))

@@ -275,6 +275,9 @@ template <class T, class F> OP Vector<T> shuffle(Vector<T> a, Vector<T> b, F pla
 template <int half, class T> OP Vector<T> zip(Vector<T> a, Vector<T> b) {
     return shuffle(a, b, [](int i) { return (half * Vector<T>::lanes + i) / 2 + i % 2 * Vector<T>::lanes; });
 }
+// The even lanes of a and then of b, or the odd ones.
+OP Floats even_lanes(Floats a, Floats b) { return shuffle(a, b, [](int i) { return 2 * i; }); }
+OP Floats odd_lanes(Floats a, Floats b) { return shuffle(a, b, [](int i) { return 2 * i + 1; }); }
 // A step of a transposition. AVX2 zips only within halves, so its first step exchanges those.
 GENERIC Vector<T> zip_low(Vector<T> a, Vector<T> b, bool) { return zip<0>(a, b); }
 GENERIC Vector<T> zip_high(Vector<T> a, Vector<T> b, bool) { return zip<1>(a, b); }

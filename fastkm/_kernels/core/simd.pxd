@@ -35,6 +35,8 @@ cdef extern from "simd.hpp" nogil:
     uint64_t unequal_bits(Vector[float], Vector[float])
     Vector[float] zip_low(Vector[float], Vector[float], bint)
     Vector[float] zip_high(Vector[float], Vector[float], bint)
+    Vector[float] even_lanes(Vector[float], Vector[float])
+    Vector[float] odd_lanes(Vector[float], Vector[float])
     float total(Vector[float])
     float largest(Vector[float])
     Vector[float] pair_totals(Vector[float])

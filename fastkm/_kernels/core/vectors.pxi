@@ -62,6 +62,21 @@ cdef inline void transpose(Vector[floating]* block) noexcept nogil:
         span *= 2
 
 
+cdef inline void load_columns(const float* rows, Py_ssize_t d, Vector[float]* out) noexcept nogil:
+    """A vector of rows that lie end to end. Their width `d` is a power of two below the lanes."""
+    cdef Vector[float] before[FLOAT_LANES]
+    cdef Py_ssize_t j, span = 1
+    for j in range(d):
+        out[j] = load(<float*>rows + j * FLOAT_LANES)
+    while span < d:
+        for j in range(d):
+            before[j] = out[j]
+        for j in range(d // 2):
+            out[j] = even_lanes(before[2 * j], before[2 * j + 1])
+            out[j + d // 2] = odd_lanes(before[2 * j], before[2 * j + 1])
+        span *= 2
+
+
 cdef inline Vector[floating] reduce_each(Vector[floating]* block, bint adds) noexcept nogil:
     """The sum or else the maximum of each vector of a square, which is used up."""
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating)

@@ -132,9 +132,9 @@ cdef bint is_stack(array) noexcept:
 def label_small_stack(tables, centers, bint spherical, hire):
     """The same for a few rows of each table of a 3-D array, each against centres of its own."""
     cdef Matrix x, c
-    cdef Py_ssize_t i, count = len(centers)
-    if not (is_stack(tables) and is_stack(centers) and len(tables) == count):
+    if not (is_stack(tables) and is_stack(centers) and len(tables) == len(centers) > 0):
         return None
+    cdef Py_ssize_t i, count = len(centers)
     if not (view_centers(centers[0], &c) and view_plain(tables[0], &x, c.d)) or x.n > FEW_ROWS:
         return None
     cdef Py_ssize_t step = cnp.PyArray_STRIDE(tables, 0)

@@ -96,9 +96,16 @@ cdef inline bint measure_narrow(
     cdef Vector[float] columns[NARROW_COLUMNS]
     cdef Vector[float] bias, square, norms = broadcast(<float>0)
     cdef const float* rows = <float*>direct.rows
+    cdef const float* centers = <float*>table.centers.data + table.first * d
     cdef bint is_full = table.x.d == round_up(d, FLOAT_LANES)
-    cdef Py_ssize_t i, j, k, a
-    for k from 0 <= k < table.count by FLOAT_LANES:
+    cdef bint share_vectors = table.x.d == d < FLOAT_LANES and table.centers.stride == 4 * d
+    cdef Py_ssize_t i, j, a, k = 0
+    while share_vectors and k + FLOAT_LANES <= table.count:
+        load_columns(centers + k * d, d, columns)
+        for j in range(d):
+            columns[j] = columns[j] - broadcast(<float>rows[j])
+        norms, k = norms + measure_columns(table, direct, columns, d, k, kept), k + FLOAT_LANES
+    for k from k <= k < table.count by FLOAT_LANES:
         find_centers(table, direct, k)
         for j from 0 <= j < d by FLOAT_LANES:
             for a in range(<Py_ssize_t>FLOAT_LANES):
@@ -115,21 +122,31 @@ cdef inline bint measure_narrow(
             continue
         for j from 0 <= j < d by FLOAT_LANES:
             transpose(<Vector[float]*>columns + j)
-        bias = square = broadcast(<float>0)
-        for j from 0 <= j < d by 2:
-            bias = multiply_add(columns[j], columns[j], bias)
-            square = multiply_add(columns[j + 1], columns[j + 1], square)
-        bias = (bias + square) * broadcast(kept)
-        norms = norms + bias
-        store(table.squares + k, bias)
-        for i in range(1, table.n_rows):
-            square = bias + broadcast((<float*>direct.floors)[i])
-            for j in range(d):
-                square = multiply_add(columns[j], broadcast(<float>rows[i * PADDING + j]), square)
-            store(table.squares + i * table.width + k, square)
+        norms = norms + measure_columns(table, direct, columns, d, k, kept)
     for i in range(table.n_rows):
         norms = norms + broadcast((<float*>direct.floors)[i])
     return total(norms) < LARGEST_SINGLE
+
+
+cdef inline Vector[float] measure_columns(
+    Table* table, const Direct* direct, Vector[float]* columns, Py_ssize_t d, Py_ssize_t k,
+    float kept,
+) noexcept nogil:
+    """For a vector of centres less the origin, from number k on. Return their squares."""
+    cdef Vector[float] bias = broadcast(<float>0), square = bias
+    cdef const float* rows = <float*>direct.rows
+    cdef Py_ssize_t i, j
+    for j from 0 <= j < d by 2:
+        bias = multiply_add(columns[j], columns[j], bias)
+        square = multiply_add(columns[j + 1], columns[j + 1], square)
+    bias = (bias + square) * broadcast(kept)
+    store(table.squares + k, bias)
+    for i in range(1, table.n_rows):
+        square = bias + broadcast((<float*>direct.floors)[i])
+        for j in range(d):
+            square = multiply_add(columns[j], broadcast(<float>rows[i * PADDING + j]), square)
+        store(table.squares + i * table.width + k, square)
+    return bias
 
 
 cdef inline void measure_wide(
