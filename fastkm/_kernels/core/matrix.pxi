@@ -148,6 +148,15 @@ cdef inline Vector[double] read_doubles(const Matrix* m, Py_ssize_t i, Py_ssize_
     return x if m.factors == NULL else x * broadcast(<double>m.factors[i])
 
 
+cdef inline void copy_padded(
+    const Matrix* m, Py_ssize_t i, double* out, Py_ssize_t width
+) noexcept nogil:
+    """Row i, and then zeros, in whole vectors that cover `width`."""
+    cdef Py_ssize_t j
+    for j from 0 <= j < width by DOUBLE_LANES:
+        store(out + j, leading(read_doubles(m, i, j), m.d - j))
+
+
 cdef inline Vector[float] read_rounded(const Matrix* m, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
     """As `read_floats`, for any kind, and times the row's factor."""
     if m.factors == NULL and m.kind != FLOAT64:

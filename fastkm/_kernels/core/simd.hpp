@@ -72,7 +72,6 @@ GENERIC Vector<T> operator-(Vector<T> a, Vector<T> b) { return {a.v - b.v}; }
 GENERIC Vector<T> operator*(Vector<T> a, Vector<T> b) { return {a.v * b.v}; }
 GENERIC Vector<T> operator/(Vector<T> a, Vector<T> b) { return {a.v / b.v}; }
 OP Ints masked(Ints a, int32_t bits) { return {a.v & bits}; }
-OP Ints operator|(Ints a, Ints b) { return {a.v | b.v}; }
 GENERIC Vector<T> if_less(Vector<T> a, Vector<T> b, Vector<T> yes, Vector<T> no) {
     return {a.v < b.v ? yes.v : no.v};
 }

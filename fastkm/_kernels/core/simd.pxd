@@ -18,7 +18,6 @@ cdef extern from "simd.hpp" nogil:
         Vector[T] operator-(Vector[T])
         Vector[T] operator*(Vector[T])
         Vector[T] operator/(Vector[T])
-        Vector[T] operator|(Vector[T])
 
     # One declaration a type: Cython spells out template arguments, which bypasses overloads.
     Vector[float] load(const float*)

@@ -1,7 +1,7 @@
 # Calls that serve a few rows at once from centres as they lie.
 #
-# Uses: core/memory, core/vectors, core/range, core/matrix, core/formula, core/cost, core/rows,
-# Uses: scan/packing, scan/packed, scan/labelling, serve/search
+# Uses: core/memory, core/range, core/matrix, core/formula, core/cost, core/rows, scan/packing,
+# Uses: scan/packed, scan/labelling, serve/search
 
 cdef enum:
     DIRECT_ROWS = 20  # up to which centres that are not prepared are not gathered either
@@ -20,12 +20,6 @@ cdef bint view_plain(array, Matrix* x, Py_ssize_t d) noexcept:
     return view_matrix(array, x) and x.n > 0 and x.d == d
 
 
-cdef inline void copy_padded(const Matrix* x, Py_ssize_t i, double* out) noexcept nogil:
-    cdef Py_ssize_t j
-    for j from 0 <= j < x.d by DOUBLE_LANES:
-        store(out + j, leading(read_doubles(x, i, j), x.d - j))
-
-
 cdef inline int label_by_formula(Matrix x, Matrix c, Py_ssize_t d, int32_t* out) except -1 nogil:
     """On copies in float64, padded to `d` with zeros, which change no bit."""
     cdef double values[2 * FEW_VALUES]
@@ -36,10 +30,10 @@ cdef inline int label_by_formula(Matrix x, Matrix c, Py_ssize_t d, int32_t* out)
     copy.data, copy.d, copy.stride = <char*>values, d, d * sizeof(double)
     memset(values, 0, (c.n + 1) * copy.stride)
     for k in range(c.n):
-        copy_padded(&c, k, values + k * d)
+        copy_padded(&c, k, values + k * d, c.d)
     for i in range(x.n):
         best, label = INFINITY, 0
-        copy_padded(&x, i, values + c.n * d)
+        copy_padded(&x, i, values + c.n * d, x.d)
         for k in range(c.n):
             square = formula(&copy, c.n, &copy, k)
             finite &= square < INFINITY
@@ -132,9 +126,9 @@ cdef bint is_stack(array) noexcept:
 def label_small_stack(tables, centers, bint spherical, hire):
     """The same for a few rows of each table of a 3-D array, each against centres of its own."""
     cdef Matrix x, c
-    if not (is_stack(tables) and is_stack(centers) and len(tables) == len(centers) > 0):
-        return None
     cdef Py_ssize_t i, count = len(centers)
+    if not (is_stack(tables) and is_stack(centers) and len(tables) == count):
+        return None
     if not (view_centers(centers[0], &c) and view_plain(tables[0], &x, c.d)) or x.n > FEW_ROWS:
         return None
     cdef Py_ssize_t step = cnp.PyArray_STRIDE(tables, 0)

@@ -50,7 +50,7 @@ cdef class ClusterSums(Divisible):
     def __init__(self, Rows rows, centers, ClusterSums parent=None, kept=()):
         """The first clusters may take over the sums of `parent`'s clusters `kept`."""
         cdef Matrix c = matrix_of(centers)
-        cdef Py_ssize_t k, j, seen = round_up(c.d, PARTS) * rows.data.x.has_missing
+        cdef Py_ssize_t k, seen = round_up(c.d, PARTS) * rows.data.x.has_missing
         cdef Py_ssize_t width = round_up(c.d, PARTS) + seen
         self.rows, self.k, self.d, self.sparse = rows, c.n, c.d, rows.data.x.starts != NULL
         self.table = aligned_zeros(c.n * (width + STATS))
@@ -70,8 +70,7 @@ cdef class ClusterSums(Divisible):
         if parent is not None:
             self.inherit(parent, kept)
         for k in range(len(kept), 0 if self.sparse else c.n):
-            for j from 0 <= j < width - seen by DOUBLE_LANES:
-                store(anchor_of(&self.view, k) + j, leading(read_doubles(&c, k, j), c.d - j))
+            copy_padded(&c, k, anchor_of(&self.view, k), width - seen)
 
     cdef inherit(self, ClusterSums parent, kept):
         cdef const Py_ssize_t* source = <Py_ssize_t*>address(kept)
