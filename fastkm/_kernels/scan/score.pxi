@@ -151,6 +151,9 @@ cdef inline void score_dense(Tile* t, floating _) noexcept nogil:
     if floating is float and t.s.precision == BYTES:
         score_groups(t, 0, _)
         return
+    if floating is float and d == 8:  # the usual width of a product quantiser's tables
+        score_groups(t, 8, _)
+        return
     if d > FEW_COLUMNS:
         score_groups(t, d, _)
         return
