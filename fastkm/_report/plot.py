@@ -17,6 +17,7 @@ from .._runtime.types import Array
 
 MOST_DOTS = 20_000  # more draws slowly, and shows no more
 MOST_VALUES = 1 << 24  # in the rows that are drawn: fewer dots where rows are wide
+COVARIED_COLUMNS = 128  # up to which their covariance matrix is the quicker way to the axes
 FEWEST_DOTS = 30  # for each cluster, so that small ones stay visible
 MOST_NUMBERED = 30  # above this many centres, numbers would hide the rows
 INK, ACCENT, MUTED = "#1f4e79", "#d1495b", "#7a7a7a"
@@ -126,13 +127,15 @@ def _thin(labels: Array, most: int, rng: np.random.Generator) -> Array:
 def _on_principal_axes(
     points: Array, centers: Array, rng: np.random.Generator
 ) -> tuple[Array, Array, list[str]]:
-    """Subspace iteration, because a covariance matrix would not fit for very wide rows."""
-    origin = points.mean(axis=0)
-    points = points - origin
-    basis = rng.normal(size=(points.shape[1], min(points.shape[1], 12)))
-    for _ in range(5):
-        basis = np.linalg.qr(points.T @ (points @ basis))[0]
-    reduced = points @ basis
+    origin, d = points.mean(axis=0), points.shape[1]
+    points = reduced = points - origin
+    if d <= COVARIED_COLUMNS:
+        basis = np.eye(d)
+    else:  # subspace iteration
+        basis = rng.normal(size=(d, 12))
+        for _ in range(5):
+            basis = np.linalg.qr(points.T @ (points @ basis))[0]
+        reduced = points @ basis
     variances, turns = np.linalg.eigh(reduced.T @ reduced)
     axes = basis @ turns[:, :-3:-1]
     shares = np.abs(variances[:-3:-1]) / (np.vdot(points, points) or 1)

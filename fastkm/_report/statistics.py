@@ -1,12 +1,13 @@
 """Each cluster's figures in each column of a table, in passes that Ctrl-C can part."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 lazy import narwhals
 
+from .. import _kernels
 from .._data.convert import is_small_float
 from .._data.frames import as_frame
 from .._data.sparse import as_csr
@@ -17,8 +18,8 @@ from .matching import parts
 
 MOST_CATEGORIES = 50  # of a column: the commonest
 
-# Yields pieces of a table as rows, columns and values, which broadcast against each other.
-type Pieces = Callable[[], Iterator[tuple[Array, Any, Array]]]
+# Pieces of a table as rows, columns and values, which broadcast against each other.
+type Pieces = Iterator[tuple[Array, Any, Array]]
 
 
 class Figures(NamedTuple):
@@ -33,30 +34,14 @@ def figures(
 ) -> Figures:
     """Missing values are left out, and those that `sparse` rows lack are zero."""
     k = len(totals)
-
-    def cells_of(rows: Array, columns: Any) -> Array:
-        cells: Array = labels.take(rows) * np.intp(d) + columns
-        return cells.ravel()
-
-    minima, maxima = np.full((2, k * d), np.nan)
-    sums, squares, known, missed, stored = np.zeros((5, k * d))
-    for rows, columns, values in pieces():
-        cells = cells_of(rows, columns)
-        np.fmin.at(minima, cells, values.ravel())
-        np.fmax.at(maxima, cells, values.ravel())
-    anchors = np.where(np.isfinite(minima), minima, 0)  # sums about them keep their digits
+    cells = np.zeros((k * d, 8))
+    stored, missed, known, minima, maxima, anchors, sums, squares = cells.T
+    minima[:] = maxima[:] = np.nan
+    for rows, columns, values in pieces:
+        places: Array = labels.take(rows) * np.intp(d) + columns
+        each = np.broadcast_to(weights[rows], values.shape)
+        _kernels.active.add_to_cells(cells, places.ravel(), values.ravel(), each.ravel())
     with np.errstate(all="ignore"):
-        for rows, columns, values in pieces():
-            cells, each = cells_of(rows, columns), np.broadcast_to(weights[rows], values.shape)
-            gaps, each = values.ravel() - anchors[cells], each.ravel()
-            if sparse:
-                np.add.at(stored, cells, 1.0)
-            if (missing := np.isnan(gaps)).any():
-                np.add.at(missed, cells[missing], each[missing])
-                cells, gaps, each = cells[~missing], gaps[~missing], each[~missing]
-            np.add.at(sums, cells, each * gaps)
-            np.add.at(squares, cells, each * gaps**2)
-            np.add.at(known, cells, each)
         has_zeros = sparse & (stored < np.repeat(np.bincount(labels, minlength=k), d))
         zeros = has_zeros * np.maximum(np.repeat(totals, d) - known - missed, 0)
         means = anchors * (known / (known + zeros)) + sums / (known + zeros)
@@ -67,7 +52,7 @@ def figures(
     means, minima, maxima, errors, known = (
         each.reshape(k, d) for each in (means, minima, maxima, errors, known + zeros)
     )
-    return Figures(means, minima, maxima, contrasts(means, errors, known))
+    return Figures(means, minima.copy(), maxima.copy(), contrasts(means, errors, known))
 
 
 def contrasts(means: Array, errors: Array, weights: Array) -> Array:
@@ -114,29 +99,29 @@ def numbers_of(X: Any) -> tuple[int, list[str], Pieces]:
             s for s in frame.iter_columns() if s.dtype.is_numeric() or s.dtype == narwhals.Boolean
         ]
 
-        def of_frame() -> Iterator[tuple[Array, Any, Array]]:
+        def of_frame() -> Pieces:
             for part in parts(len(frame), 1):
                 rows = np.arange(*part.indices(len(frame)))
                 for j, series in enumerate(kept):
                     yield rows, j, series[part].cast(narwhals.Float64).to_numpy()
 
-        return len(frame), [str(series.name) for series in kept], of_frame
+        return len(frame), [str(series.name) for series in kept], of_frame()
 
     table: Any = as_csr(X, threads=1) if is_sparse(X) else _as_array(X)
     n, d = table.shape
 
-    def of_sparse() -> Iterator[tuple[Array, Any, Array]]:
+    def of_sparse() -> Pieces:
         for part in parts(n, table.nnz // n):
             piece = table[part]
             rows = np.arange(*part.indices(n)).repeat(np.diff(piece.indptr))
             yield rows, piece.indices, piece.data.astype(float)
 
-    def of_dense() -> Iterator[tuple[Array, Any, Array]]:
+    def of_dense() -> Pieces:
         for part in parts(n, d):
             values = np.ma.filled(table[part].astype(np.float64, copy=False), np.nan)
             yield np.arange(*part.indices(n))[:, None], np.arange(d), values
 
-    return n, [f"x{j}" for j in range(d)], of_sparse if is_sparse(X) else of_dense
+    return n, [f"x{j}" for j in range(d)], of_sparse() if is_sparse(X) else of_dense()
 
 
 def _as_array(X: Any) -> Array:
