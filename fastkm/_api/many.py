@@ -73,13 +73,14 @@ class ManyKMeans:
         [[1], [0]]
         """
         first, centers = self._made(0), self.cluster_centers_
-        if np.shape(centers)[:1] != (len(self._models),):
-            raise ValueError(f"cluster_centers_ must hold the centres of {len(self)} tables.")
         if "feature_names_in_" not in first.__dict__:
-            spherical = first.metric == "cosine"
-            labels = _kernels.active.label_small_stack(tables, centers, spherical, first._hire)
+            labels = _kernels.active.label_small_stack(
+                tables, centers, len(self._models), first.metric == "cosine", first._hire
+            )
             if labels is not None:
                 return labels
+        if np.shape(centers)[:1] != (len(self),):
+            raise ValueError(f"cluster_centers_ must hold the centres of {len(self)} tables.")
         tables = _listed(tables)
         if len(tables) != len(self):
             raise ValueError(f"There are {len(tables)} tables, but {len(self)} were fitted.")

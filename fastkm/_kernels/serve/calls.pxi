@@ -123,11 +123,11 @@ cdef bint is_stack(array) noexcept:
     return cnp.PyArray_NDIM(array) == 3 and cnp.PyArray_ISALIGNED(array)
 
 
-def label_small_stack(tables, centers, bint spherical, hire):
-    """The same for a few rows of each table of a 3-D array, each against centres of its own."""
+def label_small_stack(tables, centers, Py_ssize_t count, bint spherical, hire):
+    """The same for a few rows of `count` tables in a 3-D array, each against its own centres."""
     cdef Matrix x, c
-    cdef Py_ssize_t i, count = len(centers)
-    if not (is_stack(tables) and is_stack(centers) and len(tables) == count):
+    cdef Py_ssize_t i
+    if not (is_stack(tables) and is_stack(centers) and len(tables) == len(centers) == count):
         return None
     if not (view_centers(centers[0], &c) and view_plain(tables[0], &x, c.d)) or x.n > FEW_ROWS:
         return None
