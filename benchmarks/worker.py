@@ -44,9 +44,12 @@ def timed(call: Callable[..., Any], *arguments: Any, **params: Any) -> tuple[flo
 
 
 def fastest(budget: float, call: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
-    """The shortest of as many calls as start within `budget` seconds, and what one returned."""
-    deadline = time.perf_counter() + budget
+    """The shortest of as many calls as start within `budget` seconds, and what one returned.
+
+    A short first call is not counted in the budget: it may wait for memory that is new to a machine.
+    """
     best, value = timed(call, *arguments)
+    deadline = time.perf_counter() + budget - best * (best > 1)
     while time.perf_counter() < deadline:
         best = min(best, timed(call, *arguments)[0])
     return best, value
