@@ -1,6 +1,6 @@
 """Each cluster's figures in each column of a table, in passes that Ctrl-C can part."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -18,8 +18,8 @@ from .matching import parts
 
 MOST_CATEGORIES = 50  # of a column: the commonest
 
-# Pieces of a table as rows, columns and values, which broadcast against each other.
-type Pieces = Iterator[tuple[Array, Any, Array]]
+# Yields pieces of a table as rows, columns and values, which broadcast against each other.
+type Pieces = Callable[[], Iterator[tuple[Array, Any, Array]]]
 
 
 class Figures(NamedTuple):
@@ -34,13 +34,20 @@ def figures(
 ) -> Figures:
     """Missing values are left out, and those that `sparse` rows lack are zero."""
     k = len(totals)
+
+    def places(rows: Array, columns: Any) -> Array:
+        found: Array = labels.take(rows) * np.intp(d) + columns
+        return found.ravel()
+
     cells = np.zeros((k * d, 8))
-    stored, missed, known, minima, maxima, anchors, sums, squares = cells.T
+    minima, maxima, anchors, stored, missed, known, sums, squares = cells.T
     minima[:] = maxima[:] = np.nan
-    for rows, columns, values in pieces:
-        places: Array = labels.take(rows) * np.intp(d) + columns
-        each = np.broadcast_to(weights[rows], values.shape)
-        _kernels.active.add_to_cells(cells, places.ravel(), values.ravel(), each.ravel())
+    for rows, columns, values in pieces():
+        _kernels.active.widen_ranges(cells, places(rows, columns), values.ravel())
+    anchors[:] = np.where(np.isfinite(minima), minima, 0)  # sums about them keep their digits
+    for rows, columns, values in pieces():
+        each = np.broadcast_to(weights[rows], values.shape).ravel()
+        _kernels.active.add_moments(cells, places(rows, columns), values.ravel(), each)
     with np.errstate(all="ignore"):
         has_zeros = sparse & (stored < np.repeat(np.bincount(labels, minlength=k), d))
         zeros = has_zeros * np.maximum(np.repeat(totals, d) - known - missed, 0)
@@ -99,29 +106,29 @@ def numbers_of(X: Any) -> tuple[int, list[str], Pieces]:
             s for s in frame.iter_columns() if s.dtype.is_numeric() or s.dtype == narwhals.Boolean
         ]
 
-        def of_frame() -> Pieces:
+        def of_frame() -> Iterator[tuple[Array, Any, Array]]:
             for part in parts(len(frame), 1):
                 rows = np.arange(*part.indices(len(frame)))
                 for j, series in enumerate(kept):
                     yield rows, j, series[part].cast(narwhals.Float64).to_numpy()
 
-        return len(frame), [str(series.name) for series in kept], of_frame()
+        return len(frame), [str(series.name) for series in kept], of_frame
 
     table: Any = as_csr(X, threads=1) if is_sparse(X) else _as_array(X)
     n, d = table.shape
 
-    def of_sparse() -> Pieces:
+    def of_sparse() -> Iterator[tuple[Array, Any, Array]]:
         for part in parts(n, table.nnz // n):
             piece = table[part]
             rows = np.arange(*part.indices(n)).repeat(np.diff(piece.indptr))
             yield rows, piece.indices, piece.data.astype(float)
 
-    def of_dense() -> Pieces:
+    def of_dense() -> Iterator[tuple[Array, Any, Array]]:
         for part in parts(n, d):
             values = np.ma.filled(table[part].astype(np.float64, copy=False), np.nan)
             yield np.arange(*part.indices(n))[:, None], np.arange(d), values
 
-    return n, [f"x{j}" for j in range(d)], of_sparse() if is_sparse(X) else of_dense()
+    return n, [f"x{j}" for j in range(d)], of_sparse if is_sparse(X) else of_dense
 
 
 def _as_array(X: Any) -> Array:
