@@ -46,7 +46,7 @@ def timed(call: Callable[..., Any], *arguments: Any, **params: Any) -> tuple[flo
 def fastest(budget: float, call: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
     """The shortest of as many calls as start within `budget` seconds, and what one returned.
 
-    A short first call is not counted in the budget: it may wait for memory that is new to a machine.
+    A first call of under a second is outside the budget, since it may wait for fresh memory.
     """
     best, value = timed(call, *arguments)
     deadline = time.perf_counter() + budget - best * (best > 1)

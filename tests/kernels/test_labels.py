@@ -137,6 +137,17 @@ def test_the_two_nearest_centres_may_stand_anywhere_in_the_list(precision, k):
             assert nearest.labels(as_rows(X, None, 1), centers).tolist() == [expected] * 3
 
 
+@pytest.mark.parametrize("dtype", ["f", "d"])
+@pytest.mark.parametrize(("d", "k"), [(3, 4500), (130, 301), (1100, 70)])
+def test_a_few_rows_get_the_distances_that_they_get_among_many(build, rng, dtype, d, k):
+    X = rng.normal(size=(k + 7, d)).astype(dtype)
+    model = KMeans.from_centers(X[:k], n_threads=3)
+    distances = model.transform(X)
+    assert_allclose(distances[-7:], np.sqrt(reference.squared_distances(X[-7:], X[:k])), rtol=1e-5)
+    for rows in slice(1), slice(-11, None), slice(k - 1):
+        assert_array_equal(model.transform(X[rows]), distances[rows])
+
+
 @pytest.mark.parametrize("d", [64, 2077])
 @pytest.mark.parametrize("apart", [0, 3, 1e9])
 def test_distances_of_wide_rows_keep_their_digits_in_any_batch(build, rng, d, apart):

@@ -216,14 +216,21 @@ cdef void write_row(const Matrix* m, Py_ssize_t k, const double* values) noexcep
 def magnitude(array):
     """The largest absolute value, or infinity where one is NaN."""
     cdef Matrix m = matrix_of(array)
-    cdef Vector[double] x, zero = broadcast(<double>0), most = zero
-    cdef Vector[double] infinite = broadcast(<double>INFINITY)
-    cdef Py_ssize_t i, j
     if m.stride == m.d * m.itemsize:
         m.n, m.d = 1, m.n * m.d
+    return largest_size(m, <double>0) if m.kind == FLOAT64 else largest_size(m, <float>0)
+
+
+cdef double largest_size(Matrix m, floating _) noexcept nogil:
+    cdef Vector[floating] x, zero = broadcast(<floating>0), most = zero, odd = zero
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), i, j
     for i in range(m.n):
-        for j from 0 <= j < m.d by DOUBLE_LANES:
-            x = leading(read_doubles(&m, i, j), m.d - j)
-            x = maximum(x, zero - x)
-            most = maximum(most, if_less(x, infinite, x, infinite))
-    return largest(most)
+        for j from 0 <= j < m.d by lanes:
+            if floating is float:
+                x = read_floats(&m, i, j)
+            else:
+                x = read_doubles(&m, i, j)
+            x = leading(x, m.d - j) if j + lanes > m.d else x
+            most = maximum(most, maximum(x, zero - x))
+            odd = odd + (x - x)  # NaN unless x is finite
+    return largest(most) if total(odd) == 0 else INFINITY

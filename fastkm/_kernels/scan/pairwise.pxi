@@ -1,10 +1,16 @@
 # The distance from every row to every centre, from coordinate differences.
 #
 # Uses: core/memory, core/vectors, core/range, core/matrix, core/formula, core/cost, core/rows,
-# Uses: core/tasks, scan/packing, scan/packed, scan/tile, scan/sparse
+# Uses: core/tasks, scan/packing, scan/packed, scan/tile, scan/gather, scan/sparse
 
 cdef enum:
     ROW_GROUP = 4 + TILE_VECTORS // 2  # rows measured at once, whose sums fill the registers
+    SLAB_BYTES = 1 << 15  # of centres that are transposed at once, and then stay in cache
+
+cdef enum:  # the steps
+    TRANSPOSE
+    BY_ROWS
+    BY_SLABS
 
 # Rounding a row of length one to float32 moves it by up to 2^-24: 1e-6 of this square's root.
 cdef double SMALLEST_CHORD = 2.0 ** -8
@@ -17,6 +23,38 @@ cdef struct Runs:  # of rows in an order, whose first are the centres
     Py_ssize_t count
     const Py_ssize_t* cuts  # between the rows' runs, from zero on
     double* down  # [run of rows][centre]
+
+
+cdef struct Slab:  # some centres, and where their distances go
+    Matrix centers, out
+    void* columns  # of dense ones: [panel of centres][column][centre]
+
+
+cdef void transpose_slab(Matrix centers, floating* out) noexcept nogil:
+    """The last centre fills up the last vector."""
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), size = TILE_VECTORS * lanes, k
+    cdef Matrix plain = as_plain(&centers, FLOAT32 if floating is float else FLOAT64)
+    cdef floating* first
+    for k from 0 <= k < centers.n by lanes:
+        first = out + k // size * size * padded(&centers) + k % size
+        if k + lanes <= centers.n and is_plain(&centers, k + lanes - 1, plain.kind):
+            transpose_lanes(&plain, k, lanes, first)
+        else:
+            transpose_lanes(&centers, k, min(lanes, centers.n - k), first)
+
+
+cdef inline void transpose_lanes(
+    const Matrix* centers, Py_ssize_t k, Py_ssize_t count, floating* out
+) noexcept nogil:
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), j, a
+    cdef Vector[floating] block[FLOAT_LANES]
+    for j from 0 <= j < centers.d by lanes:
+        for a in range(lanes):
+            if floating is float:
+                block[a] = read_floats(centers, k + min(a, count - 1), j)
+            else:
+                block[a] = read_doubles(centers, k + min(a, count - 1), j)
+        store_columns(block, out + j * TILE_VECTORS * lanes, lanes)
 
 
 cdef void add_up(
@@ -100,90 +138,124 @@ cdef class PairwiseDistances(Divisible):
     """Measures from rows to every centre. It works in float32 where both are dense and fit that."""
 
     cdef const Matrix* x
-    cdef Matrix centers
+    cdef Slab whole
     cdef object owner
     cdef PackedCenters packed  # for sparse rows
-    cdef void* columns  # for dense ones: [panel of centres][column][centre]
-    cdef Py_ssize_t panel
+    cdef Py_ssize_t panel, line, slab  # centres in a panel; bytes for one; centres in a slab
     cdef bint single
     cdef double cycles  # for a row
-    cdef Matrix out  # the rest are for the call in progress
-    cdef Runs runs
+    cdef Runs runs  # of the call in progress
 
     def __init__(self, Rows rows, centers):
-        self.rows, self.x, self.centers = rows, &rows.data.x, matrix_of(centers)
-        cdef Py_ssize_t k = self.centers.n
+        self.rows, self.x, self.whole.centers = rows, &rows.data.x, matrix_of(centers)
+        cdef Py_ssize_t k = self.whole.centers.n
         self.owner, self.cycles = centers, scoring_cost(DOUBLE, k, width_of(self.x)) + k
         if self.x.starts != NULL:
             self.packed, self.cycles = PackedCenters(rows, centers, DOUBLE), self.cycles + 8 * k
             return
         self.single = centers.itemsize == 4 and rows.data.x.kind != FLOAT64
-        dtype = np.dtype(np.float32 if self.single else np.float64)
-        self.panel = TILE_VECTORS * VECTOR_BYTES // dtype.itemsize
-        panels = np.zeros((round_up(k, self.panel), self.centers.d), dtype)
-        panels[:k] = centers
-        panels = panels.reshape(-1, self.panel, self.centers.d).transpose(0, 2, 1).copy()
-        self.columns = memcpy(self.take(panels.nbytes), address(panels), panels.nbytes)
+        self.panel = TILE if self.single else TILE // 2
+        self.line = padded(self.x) * (4 if self.single else 8)
+        self.slab = round_up(SLAB_BYTES // self.line + 1, self.panel)
 
     def write(self, out):
-        self.out = matrix_of(out)
+        cdef Py_ssize_t k = self.whole.centers.n
+        self.whole.out = matrix_of(out)
         self.runs.order = NULL
-        self.over_rows(0, self.cycles)
+        if self.packed is None and self.x.n < k:  # then each centre is read once
+            self.share(BY_SLABS, k, (self.x.n + ROW_GROUP) * self.cycles, self.slab)
+        else:
+            self.transpose_all()
+            self.over_rows(BY_ROWS, self.cycles)
 
     def sums(self, order, weights, ends, cuts):
         """Weighted distances: of each row by run of centres, and of each run of rows by centre."""
-        across, down = empty_table(len(order), len(ends)), np.zeros((len(cuts) - 1, self.centers.n))
-        self.out, self.runs = matrix_of(across), Runs(
+        across = empty_table(len(order), len(ends))
+        down = np.zeros((len(cuts) - 1, self.whole.centers.n))
+        self.whole.out, self.runs = matrix_of(across), Runs(
             <Py_ssize_t*>address(order), <double*>address(weights), <Py_ssize_t*>address(ends),
             len(ends), <Py_ssize_t*>address(cuts), <double*>address(down),
         )
-        self.share(0, len(down), len(order) * self.cycles, 1)
+        self.transpose_all()
+        self.share(BY_ROWS, len(down), len(order) * self.cycles, 1)
         return across, down
+
+    cdef transpose_all(self):
+        cdef Py_ssize_t k = self.whole.centers.n
+        if self.packed is None and self.whole.columns == NULL:
+            self.whole.columns = self.take(round_up(k, self.panel) * self.line)
+            self.share(TRANSPOSE, k, k * exact_cycles(self.x), self.panel)
 
     cdef int work(
         self, int step, Scratch* scratch, Py_ssize_t start, Py_ssize_t stop
     ) except -1 nogil:
-        cdef Py_ssize_t size = 0 if self.packed is not None else ROW_GROUP * padded(self.x), run
-        cdef void* rows = borrow_zeros(scratch, size * sizeof(double))
-        cdef void* squares = borrow(scratch, ROW_GROUP * (self.centers.n + TILE) * sizeof(double))
-        if self.runs.order == NULL:
-            return self.measure(start, stop, 0, rows, squares)
-        for run in range(start, stop):
-            self.measure(self.runs.cuts[run], self.runs.cuts[run + 1], run, rows, squares)
+        cdef Slab slab = self.whole
+        if step == TRANSPOSE:
+            self.slab_of(start, stop, <char*>slab.columns + start * self.line)
+            return 0
+        cdef Py_ssize_t first, run, width = self.slab if step == BY_SLABS else slab.centers.n
+        cdef void* rows = borrow_zeros(scratch, ROW_GROUP * self.line)
+        cdef void* squares = borrow(scratch, ROW_GROUP * (width + TILE) * sizeof(double))
+        if step == BY_SLABS:
+            slab.columns = borrow(scratch, min(width, round_up(stop, self.panel)) * self.line)
+            for first from start <= first < stop by width:
+                slab = self.slab_of(first, min(first + width, stop), slab.columns)
+                self.measure(&slab, 0, self.x.n, 0, rows, squares)
+        elif self.runs.order == NULL:
+            self.measure(&slab, start, stop, 0, rows, squares)
+        else:
+            for run in range(start, stop):
+                self.measure(
+                    &slab, self.runs.cuts[run], self.runs.cuts[run + 1], run, rows, squares
+                )
         return 0
 
+    cdef Slab slab_of(self, Py_ssize_t start, Py_ssize_t stop, void* columns) noexcept nogil:
+        """A range of the centres, transposed in `columns`."""
+        cdef Slab slab = self.whole
+        slab.centers.data += start * slab.centers.stride
+        slab.out.data += start * slab.out.itemsize
+        slab.centers.n, slab.out.d, slab.columns = stop - start, stop - start, columns
+        if self.single:
+            transpose_slab(slab.centers, <float*>columns)
+        else:
+            transpose_slab(slab.centers, <double*>columns)
+        return slab
+
     cdef int measure(
-        self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t run, void* rows, void* squares
+        self, const Slab* slab, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t run, void* rows,
+        void* squares,
     ) except -1 nogil:
         if self.packed is not None:
             return measure_sparse(self, start, stop, run, <double*>squares)
         if self.single:
-            return measure_dense(self, start, stop, run, <float*>rows, <float*>squares)
-        return measure_dense(self, start, stop, run, <double*>rows, <double*>squares)
+            return measure_dense(self, slab, start, stop, run, <float*>rows, <float*>squares)
+        return measure_dense(self, slab, start, stop, run, <double*>rows, <double*>squares)
 
     cdef inline Py_ssize_t row_at(self, Py_ssize_t place) noexcept nogil:
         return place if self.runs.order == NULL else self.runs.order[place]
 
 
 cdef inline void hand_in(
-    PairwiseDistances job, Py_ssize_t place, Py_ssize_t run, const floating* distances
+    PairwiseDistances job, const Slab* slab, Py_ssize_t place, Py_ssize_t run,
+    const floating* distances,
 ) noexcept nogil:
-    cdef char* out = <char*>job.out.data + place * job.out.stride
+    cdef char* out = <char*>slab.out.data + place * slab.out.stride
     if job.runs.order != NULL:
-        down = job.runs.down + run * job.centers.n
+        down = job.runs.down + run * slab.centers.n
         add_up(&job.runs, distances, job.runs.weights[place], <double*>out, down)
     elif floating is double:
-        write_row(&job.out, place, distances)
+        write_row(&slab.out, place, distances)
     else:
-        memcpy(out, distances, job.centers.n * sizeof(float))
+        memcpy(out, distances, slab.centers.n * sizeof(float))
 
 
 cdef int measure_dense(
-    PairwiseDistances job, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t run, floating* rows,
-    floating* squares,
+    PairwiseDistances job, const Slab* slab, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t run,
+    floating* rows, floating* squares,
 ) except -1 nogil:
     cdef Matrix x = job.x[0]
-    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), n_centers = job.centers.n
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(floating), n_centers = slab.centers.n
     cdef Py_ssize_t width = round_up(n_centers, job.panel), count, a, i, j, k
     cdef const floating* columns
     while start < stop:
@@ -199,7 +271,7 @@ cdef int measure_dense(
         k = 0
         while k < n_centers:
             j = k % job.panel
-            columns = <floating*>job.columns + (k - j) * x.d + j
+            columns = <floating*>slab.columns + (k - j) * padded(&x) + j
             if j == 0 and n_centers - k > job.panel - lanes:
                 measure_group(rows, columns, x.d, width, squares + k, TILE_VECTORS)
                 k += job.panel
@@ -207,8 +279,8 @@ cdef int measure_dense(
                 measure_group(rows, columns, x.d, width, squares + k, 1)
                 k += lanes
         for a in range(count):
-            take_roots(&x, job.row_at(start + a), &job.centers, squares + a * width)
-            hand_in(job, start + a, run, <const floating*>squares + a * width)
+            take_roots(&x, job.row_at(start + a), &slab.centers, squares + a * width)
+            hand_in(job, slab, start + a, run, <const floating*>squares + a * width)
         start += count
     return 0
 
@@ -228,7 +300,7 @@ cdef int measure_sparse(
                 square = sparse_exact(&s.data.x, i, &s.centers, k)
                 require_finite(square < INFINITY)
             row[k] = sqrt(square)
-            if job.out.kind == FLOAT32:
+            if job.whole.out.kind == FLOAT32:
                 require_single(row[k])
-        hand_in(job, place, run, <const double*>row)
+        hand_in(job, &job.whole, place, run, <const double*>row)
     return 0
