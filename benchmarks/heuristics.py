@@ -36,6 +36,13 @@ def tailed(n: int, d: int) -> np.ndarray:
     return np.random.default_rng(5).lognormal(0, 1.3, (n, d))
 
 
+def emerging() -> np.ndarray:
+    """Groups on a grid, with the rows that lie farthest from their middles first."""
+    rng = np.random.default_rng(5)
+    noise = rng.normal(scale=0.25, size=(40_000, 2))
+    return (rng.integers(4, size=noise.shape) + noise)[np.argsort(-np.hypot(*noise.T))]
+
+
 def texts() -> scipy.sparse.csr_array:
     """Short texts on 30 topics, with word frequencies that follow Zipf's law."""
     rng = np.random.default_rng(5)
@@ -64,6 +71,8 @@ TABLES: dict[str, tuple[Callable[[], np.ndarray], int]] = {
         lambda: np.random.default_rng(5).random((80_000, 1)) / np.repeat([[1], [8]], 40_000, 0),
         8,
     ),
+    "emerging": (emerging, 16),
+    "spray": (partial(tailed, 40_000, 3), 64),
     "tiles": (partial(data.patches, 150_000, 6, 7), 256),
     "column": (partial(tailed, 400_000, 1), 12),
 }
@@ -236,6 +245,12 @@ HEURISTICS: dict[str, tuple[str, str, Callable]] = {
         returning("_streaming.stream._tolerance", 0),
     ),
     "Drift in J": ("sorted stream", "tail groups", returning("_streaming.drift._has_changed", 0)),
+    "Drift in spreads": ("stream", "emerging", returning("_streaming.drift.is_worth_checking", 0)),
+    "A search after J has risen": (
+        "stream",
+        "tail spray",
+        setting("_streaming.drift.RISE", math.inf),
+    ),
     "Drift in shares": (
         "stream",
         "crowding",

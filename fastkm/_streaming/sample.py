@@ -62,14 +62,19 @@ def _block(assignment: LocalAssignment, kept: Array, weights: Array) -> Block:
     return values, weights, assignment.labels[kept]
 
 
-def assigned(stream: Stream, chunk: Rows) -> tuple[LocalAssignment, Block]:
-    """The sample by the present centres, and as one block."""
+def joined(stream: Stream, chunk: Rows) -> tuple[Rows, Array, Block]:
+    """The sample as rows, the centres in a type to match, and the sample as one block."""
     values, weights, _ = block = join(stream.blocks, chunk.n_features)
     matrix = _matrix(values, chunk.n_features)
     rows = local_rows(matrix, weights, chunk.threads, chunk.spherical, whole=False)
     if isinstance(rows, SparseRows) and chunk.columns is not None:
         rows = rows.restricted_to(chunk.columns)
-    centers = stream.centers.astype(np.promote_types(stream.centers.dtype, rows.dtype))
+    return rows, stream.centers.astype(np.promote_types(stream.centers.dtype, rows.dtype)), block
+
+
+def assigned(stream: Stream, chunk: Rows) -> tuple[LocalAssignment, Block]:
+    """The sample by the present centres, and as one block."""
+    rows, centers, block = joined(stream, chunk)
     assignment = LocalAssignment(rows.approximated(), centers)
     assignment.is_trained = True
     return assignment, block

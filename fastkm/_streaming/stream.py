@@ -16,6 +16,7 @@ from .._algorithms import fit
 from .._algorithms.breathing import search
 from .._algorithms.presets import PRESETS
 from .._algorithms.sampling import coreset
+from .._algorithms.seeding import seeds_at
 from .._algorithms.settings import Settings
 from .._algorithms.solution import Solution, finish
 from .._data import Rows
@@ -23,6 +24,7 @@ from .._engine import nearest
 from .._engine.lloyd import Outcome, StoppingRule, lloyd
 from .._engine.local import LocalAssignment
 from .._engine.packing import admit
+from .._runtime import cost
 from .._runtime.random import RandomGenerator, generator
 from .._runtime.types import Array
 from . import drift, sample
@@ -41,11 +43,13 @@ MOST_BLOCKS = 256  # fewer are joined more often, more are slower to list
 
 TRUSTED_ROWS_PER_CLUSTER = 16  # that must arrive before given centres are searched away from
 
-WORTHWHILE = 0.007  # the share of J that a breath must gain for the search to go on
+# The share of J that a breath must gain for the search to go on. In a drift, others soon follow.
+WORTHWHILE, WORTHWHILE_IN_DRIFT = 0.007, 0.03
 CHANCE_GAIN = 0.4  # over m: what a breath gains on m rows a cluster by fitting their noise
 BEST_PATIENCE = 12
-STOP = StoppingRule(3, 1e-3, relaxation=1.5)
-SETTLE = StoppingRule(10, 1e-4, relaxation=1.5)  # after a drift, when no like rows may follow
+STOP = StoppingRule(max_iter=2, tol=1e-3, relaxation=2, momentum=0.4)
+SETTLE = STOP._replace(max_iter=3)  # after a drift, when no like rows may follow
+RESTART = 2  # growth of the weight between new starts, while the stream drifts
 
 
 def begin(rows: Rows, settings: Settings) -> Stream:
@@ -105,7 +109,7 @@ def _absorb(stream: Stream, rows: Rows, settings: Settings) -> tuple[Stream, Sol
         stream, total, lag = _count(stream, assignment, size, rng)
         if stream.n_sampled > SLACK * size:
             stream = sample.thinned(stream, rows, size, rng)
-        if drifted := drift.has_drifted(stream, total):
+        if drifted := _has_drifted(stream, assignment, total):
             stream = stream._replace(drifts_until=drift.WARY * total)
         if not stream.wait and (drifted or drift.is_due(stream, total)):
             stream = _search(stream, rows, settings, rng)
@@ -116,6 +120,17 @@ def _absorb(stream: Stream, rows: Rows, settings: Settings) -> tuple[Stream, Sol
     solution = finish(assignment, Outcome(1, converged=False), STOP, renumber=False)
     rows.check_spread(solution.inertia, stream.centers)
     return stream._replace(seed=rng.seed()), solution
+
+
+def _has_drifted(stream: Stream, chunk: LocalAssignment, total: float) -> bool:
+    if drift.has_drifted(stream, total):
+        return True
+    if not drift.is_worth_checking(stream, chunk.sums.weight, total):
+        return False
+    rows, centers, (_, weights, owners) = sample.joined(stream, chunk.rows)
+    owners = owners.astype(np.int32, copy=False)
+    squares = seeds_at(rows, centers, cost.SINGLE, labels=owners).squares
+    return drift.spreads_differ(squares, weights, owners, len(centers))
 
 
 def _empty(centers: Array, rng: RandomGenerator) -> Stream:
@@ -188,20 +203,21 @@ def _centered(stream: Stream, means: Array, assignment: LocalAssignment) -> Stre
 
 def _search(stream: Stream, chunk: Rows, settings: Settings, rng: RandomGenerator) -> Stream:
     """Cluster the sample, from the present centres."""
-    k = len(stream.centers)
+    k, total = len(stream.centers), float(stream.weights.sum())
+    drifts = total < stream.drifts_until
     assignment, (values, weights, owners) = sample.assigned(stream, chunk)
-    lloyd(assignment, STOP)
+    lloyd(assignment, STOP._replace(max_iter=1))
     # One breath, and another for as long as they gain. More trials would slow the many searches.
-    worthwhile = max(WORTHWHILE, min(CHANCE_GAIN * k / assignment.rows.n, 0.1))
+    chance = min(CHANCE_GAIN * k / assignment.rows.n, 0.1)
+    worthwhile = max(WORTHWHILE_IN_DRIFT if drifts else WORTHWHILE, chance)
     preset = PRESETS["fast"]._replace(far_trials=1, extending_gain=worthwhile)
     if settings.algorithm == "best":
         found = search(assignment, preset._replace(patience=BEST_PATIENCE), STOP, math.inf, rng)
     else:
         found = search(assignment, preset, STOP, 1, rng)
-    if stream.weights.sum() < stream.drifts_until:
+    if drifts:
         lloyd(found, SETTLE)
-        eras = np.log([stream.searched[0], stream.weights.sum()]) // math.log(drift.RESTART)
-        if eras[0] < eras[1] and found.rows.n > k:
+        if drift.has_passed(stream.searched[0], total, RESTART) and found.rows.n > k:
             found = min(found, _afresh(found.rows, settings, rng), key=lambda one: one.inertia)
     if found is not assignment:
         assignment = found.edit(_heirs(owners, found.labels, k), in_place=True)
@@ -227,7 +243,7 @@ def _search(stream: Stream, chunk: Rows, settings: Settings, rng: RandomGenerato
 def _afresh(rows: Rows, settings: Settings, rng: RandomGenerator) -> LocalAssignment:
     """A new start, for when a drift has left many centres wrong together: no breath mends that."""
     settings = settings._replace(
-        init="k-means++", n_init=1, algorithm="auto", random_state=rng, verbose=False, stop=SETTLE
+        init="k-means++", n_init=1, algorithm="fast", random_state=rng, verbose=False, stop=SETTLE
     )
     return LocalAssignment(rows, fit.fit(rows, settings).centers)
 
@@ -240,5 +256,5 @@ def _heirs(before: Array, after: Array, k: int) -> Array:
     old, first = np.unique(pairs // k, return_index=True)
     heirs = np.full(k, -1, np.intp)
     heirs[old] = pairs[first] % k
-    heirs[heirs < 0] = np.setdiff1d(np.arange(k), heirs)
+    heirs[heirs < 0] = np.flatnonzero(np.bincount(heirs + 1, minlength=k + 1)[1:] == 0)
     return heirs

@@ -52,6 +52,15 @@ def test_a_stream_that_starts_between_the_clusters_finds_them(seed, size, rng):
     assert excess(feed(KMeans(36, random_state=seed), X, size), X) < 0.05
 
 
+@pytest.mark.parametrize("size", [100, 1000, 4000])
+@pytest.mark.parametrize("side", [3, 4, 5])
+def test_groups_that_emerge_from_an_even_spread_are_found(side, size, rng):
+    """Centres that tile the first rows fit the later ones no worse, and their means stay put."""
+    noise = rng.normal(scale=0.25, size=(36_000, 2))
+    X = (rng.integers(side, size=(36_000, 2)) + noise)[np.argsort(-np.hypot(*noise.T))]
+    assert excess(feed(KMeans(side**2, random_state=0), X, size), X) < 0.05
+
+
 def test_every_algorithm_follows_a_sorted_stream(algorithm):
     X = blobs(8000)[0]
     assert excess(feed(KMeans(12, algorithm=algorithm, random_state=0), X, 400), X) < 0.05
