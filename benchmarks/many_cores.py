@@ -63,7 +63,7 @@ class Recording:
     def __init__(self, fit: Callable[[], object]) -> None:
         self.passes: list[tuple[list[Job], float]] = []
         self.jobs: list[Job] = []
-        self.nested = False
+        self.nested, self.overhead = False, 0.0
         record = LocalAssignment._record
 
         def after_pass(assignment: LocalAssignment, counts: tuple) -> None:
@@ -74,7 +74,7 @@ class Recording:
         with patch.object(parallel, "run", self._run):
             with patch.object(LocalAssignment, "_record", after_pass):
                 pool.record(True)
-                self.seconds = timed(fit)[0]
+                self.seconds = timed(fit)[0] - self.overhead
             self._end_pass(0)
             pool.record(False)
 
@@ -96,10 +96,13 @@ class Recording:
         return read if rows.array.nbytes > cost.CACHE_BYTES else 0
 
     def _collect(self) -> None:
+        """Its own time is no part of the fit's."""
+        start = time.perf_counter()
         for place, began, ended in pool.record(True):
             if place == 0:
                 self.jobs.append(Job([], in_python=False))
             self.jobs[-1].tasks.append((ended - began) * 1e-9)
+        self.overhead += time.perf_counter() - start
 
     def _end_pass(self, traffic: float) -> None:
         self._collect()

@@ -6,7 +6,8 @@ cdef enum:
     SHORTEST_TASK = 12_000  # repays handing it to a worker that is awake
     LONGEST_TASK = 200_000_000  # bounds the wait for Ctrl-C
     WAKING = 200_000  # cycles of work that repay waking a worker
-    TASKS_PER_THREAD = 32  # more evens out the load, and prepares more tiles
+    TASK_OVERHEAD = 4000  # cycles: preparing a tile, and fetching its first rows
+    TASKS_PER_THREAD = 64  # at most
     MOST_PARTS = 128  # of a sum over rows
     STACK_ROOM = 1 << 15  # bytes, which spare small tasks a call to malloc
 
@@ -46,12 +47,11 @@ cdef class Divisible(Arena):
 
     cdef share(
         self, int step, Py_ssize_t n, double cycles, Py_ssize_t unit=BLOCK, double worst=0,
-        double usual=8 * SHORTEST_TASK,
+        double overhead=TASK_OVERHEAD,
     ):
         """Do a step for 0..n, in multiples of `unit`. It takes about `cycles`, and at most `worst`.
 
-        Where the cuts fall depends on the threads, so a task must not add up floats. The `usual`
-        task repays preparing a tile.
+        Where the cuts fall depends on the threads, so a task must not add up floats.
         """
         global unshared
         cdef Call call = Call(<void*>self, step)
@@ -66,7 +66,8 @@ cdef class Divisible(Arena):
             unshared *= not split.wakes
             split.threads = self.threads_for(cycles, split.wakes)
         if split.threads > 1:
-            each = min(cycles / (usual * split.threads) + 1, TASKS_PER_THREAD)
+            # Threads end about a task apart. This many makes that as long as their overheads.
+            each = min(sqrt(cycles / split.threads / overhead), TASKS_PER_THREAD)
             tasks = max(tasks, split.threads * <Py_ssize_t>each)
         split.size = round_up((n - 1) // <Py_ssize_t>tasks + 1, unit)
         with nogil:
