@@ -220,6 +220,11 @@ HEURISTICS: dict[str, tuple[str, str, Callable]] = {
         f"{SMALL} tail groups wide",
         preset(lambda p: p._replace(extending_gain=1)),
     ),
+    "A small gain ends a quick search": (
+        "fast",
+        "colours poster",
+        preset(lambda p: p._replace(ending_gain=-math.inf)),
+    ),
     "A second search on all rows": (
         "auto",
         "squares wide",

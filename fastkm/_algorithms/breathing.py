@@ -99,6 +99,8 @@ def search(
         failed = found > inertia * (1 - GAIN)
         if found < inertia * (1 - preset.extending_gain):  # it earns another
             budget = max(budget, 1)
+        elif found > inertia * (1 - preset.ending_gain):
+            budget = 0
         if found < inertia:
             assignment, inertia = trial, found
         del trial

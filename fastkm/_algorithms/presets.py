@@ -29,6 +29,7 @@ class Preset(NamedTuple):
     depth: float = DEPTH  # deeper gains more before the budget ends
     margin: float = 2  # by which plain clusters end the search; settling wins back half of a loss
     extending_gain: float = 3e-3  # share of J: a breath that gains more earns another
+    ending_gain: float = -math.inf  # and one that gains less is the last
 
     def sample_size(self, n: int, k: int, narrow: bool = False) -> int:
         fewest, most = self.rows_per_cluster
@@ -54,6 +55,7 @@ PRESETS = {
         variant_work=0,
         trials=3,
         extending_gain=0.05,  # a breath's iterations alone gain a few percent
+        ending_gain=0.01,  # smaller gains on so few rows are mostly chance
     ),
     "auto": Preset(
         share=1 / 4,

@@ -69,8 +69,7 @@ class SummedLabels(Assignment):
             self._sum_worn()
 
     def _sum_worn(self) -> None:
-        worn = sum(self.rows.split(partial(self.kernel_labels.mark_worn, self.sums), 1))
-        self.kernel_labels.follow(self.sums, worn)
+        self.kernel_labels.follow(self.sums, self.kernel_labels.mark_worn(self.sums))
 
     def _take_labels(self, centers: Array, labels: Array, afresh: bool = False) -> int:
         """For rules that label the rows themselves. A row labelled -1 is in no sum."""

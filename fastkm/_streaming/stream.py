@@ -210,7 +210,9 @@ def _search(stream: Stream, chunk: Rows, settings: Settings, rng: RandomGenerato
     # One breath, and another for as long as they gain. More trials would slow the many searches.
     chance = min(CHANCE_GAIN * k / assignment.rows.n, 0.1)
     worthwhile = max(WORTHWHILE_IN_DRIFT if drifts else WORTHWHILE, chance)
-    preset = PRESETS["fast"]._replace(far_trials=1, extending_gain=worthwhile)
+    preset = PRESETS["fast"]._replace(
+        far_trials=1, extending_gain=worthwhile, ending_gain=-math.inf
+    )
     if settings.algorithm == "best":
         found = search(assignment, preset._replace(patience=BEST_PATIENCE), STOP, math.inf, rng)
     else:

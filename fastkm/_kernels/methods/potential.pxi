@@ -29,6 +29,7 @@ cdef class Potential(Divisible):
     cdef double amount
     cdef uint64_t seed
     cdef Py_ssize_t* drawn
+    cdef double* drawn_weights  # may be NULL
 
     def __init__(self, Rows rows):
         self.load(rows)
@@ -62,6 +63,8 @@ cdef class Potential(Divisible):
         cdef Tile* t = new_tile(scratch, self.s) if step == ABSORB else NULL
         if step == DRAW:
             self.draw_into(self.drawn + start, self.seed, self.amount, start, stop)
+            for i in range(start, stop if self.drawn_weights != NULL else 0):
+                self.drawn_weights[i] = self.amount / self.square[self.drawn[i]]
             return 0
         for block from start <= block < stop by BLOCK:
             end = min(block + BLOCK, stop)
@@ -129,15 +132,17 @@ cdef class Potential(Divisible):
         cdef Py_ssize_t* rows = <Py_ssize_t*>address(indices)
         cdef double* weight = <double*>address(weights)
         cdef Py_ssize_t p, last = -1
-        self.draw_all(rows, seed, count)
+        self.draw_all(rows, seed, count, weight)
         for p in range(count):
-            if last < 0 or rows[p] != rows[last]:
+            if last >= 0 and rows[p] == rows[last]:
+                weight[last] += weight[p]
+            else:
                 last += 1
-                rows[last], weight[last] = rows[p], 0
-            weight[last] += self.amount / self.square[rows[p]]
+                rows[last], weight[last] = rows[p], weight[p]
         return indices[:last + 1], weights[:last + 1]
 
-    cdef draw_all(self, Py_ssize_t* out, uint64_t seed, Py_ssize_t count):
+    cdef draw_all(self, Py_ssize_t* out, uint64_t seed, Py_ssize_t count, double* weights=NULL):
+        self.drawn_weights = weights
         self.drawn, self.seed, self.amount = out, seed, self.mass() / count
         self.share(DRAW, count, min(count * DRAW_CYCLES, 4 * self.n + 30 * count))
 

@@ -1,7 +1,7 @@
 # Greedy k-means++ (Arthur and Vassilvitskii, 2007), with a batch of centres for each pass.
 #
-# Uses: core/memory, core/matrix, core/formula, core/cost, core/rows, core/tasks, core/random,
-# Uses: scan/codes, scan/packing, scan/packed, scan/tile, scan/score, methods/potential
+# Uses: core/memory, core/matrix, core/formula, core/estimate, core/cost, core/rows, core/tasks,
+# Uses: core/random, scan/codes, scan/packing, scan/packed, scan/tile, scan/score, methods/potential
 
 cdef double GROWTH = 0.34  # centres added by a pass, over those there; more leaves the odds staler
 cdef double APART = 2  # times a candidate's D², within which an earlier choice takes of its gain
@@ -142,11 +142,14 @@ cdef class Seeds(Potential):
         """
         cdef const Matrix* x = &self.data.x
         cdef Py_ssize_t c, p, row, count = 0, seen = 0, best = 0
-        cdef double share, most = 0
+        cdef double share, square, most = 0
+        cdef bint fits_single
         for c in range(n):
             row, share = candidates[c], APART
+            fits_single = x.starts == NULL and self.square[row] > 1e-25
             for p in range(count):
-                share = min(share, exact(x, row, x, out[p]) / self.square[row])
+                square = estimate(x, row, x, out[p]) if fits_single else exact(x, row, x, out[p])
+                share = min(share, square / self.square[row])
             if share <= uniform(seed, c):
                 continue
             if seen == 0 or gain[c] * share > most:

@@ -12,6 +12,7 @@ cdef enum:  # the labels' steps
     FOLLOW
     ASSIGN
     ASSIGN_ALL
+    MARK_WORN
 
 cdef struct Stripes:  # ranges of rows with a table of sums each; the first has the clusters' own
     SumsView view
@@ -66,6 +67,7 @@ cdef class Labels(Divisible):
     cdef int32_t* previous  # where those rows came from; out of range for nowhere
     cdef Stripes stripes  # the rest are for the call in progress
     cdef const int32_t* given
+    cdef const uint8_t* worn
     cdef atomic[int64_t] changes
 
     def __init__(self, Rows rows):
@@ -108,15 +110,19 @@ cdef class Labels(Divisible):
         queue.count = 0
         return count
 
-    cpdef mark_worn(self, ClusterSums sums, Py_ssize_t start, Py_ssize_t stop):
+    def mark_worn(self, ClusterSums sums):
         """Make the rows of worn clusters, and no others, new to the sums; return how many."""
+        self.worn = sums.worn
+        self.over_rows(MARK_WORN, 2)
+        return self.changes.exchange(0)
+
+    cdef Py_ssize_t mark_range(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         cdef Py_ssize_t i, count = 0
-        with nogil:
-            self.clear_moves(start, stop)
-            for i in range(start, stop):
-                if self.label[i] >= 0 and sums.worn[self.label[i]]:
-                    self.mark(i, -1)
-                    count += 1
+        self.clear_moves(start, stop)
+        for i in range(start, stop):
+            if self.label[i] >= 0 and self.worn[self.label[i]]:
+                self.mark(i, -1)
+                count += 1
         return count
 
     def assign(self, labels, bint first):
@@ -185,6 +191,9 @@ cdef class Labels(Divisible):
         cdef Py_ssize_t task, stripe, low, high, first, end
         cdef SumsView view
         cdef Queue queue
+        if step == MARK_WORN:
+            self.changes.fetch_add(self.mark_range(start, stop))
+            return 0
         if step != FOLLOW:
             self.changes.fetch_add(self.change_to(self.given, step == ASSIGN_ALL, start, stop))
             return 0
