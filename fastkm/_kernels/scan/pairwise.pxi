@@ -6,6 +6,7 @@
 cdef enum:
     ROW_GROUP = 4 + TILE_VECTORS // 2  # rows measured at once, whose sums fill the registers
     SLAB_BYTES = 1 << 15  # of centres that are transposed at once, and then stay in cache
+    SLAB_ROWS = 64  # below which reading them for each slab costs less than a copy of the centres
 
 cdef enum:  # the steps
     TRANSPOSE
@@ -162,7 +163,7 @@ cdef class PairwiseDistances(Divisible):
         cdef Py_ssize_t k = self.whole.centers.n
         self.whole.out = matrix_of(out)
         self.runs.order = NULL
-        if self.packed is None and self.x.n < k:  # then each centre is read once
+        if self.packed is None and self.x.n < min(k, <Py_ssize_t>SLAB_ROWS):
             self.share(BY_SLABS, k, (self.x.n + ROW_GROUP) * self.cycles, self.slab)
         else:
             self.transpose_all()
