@@ -151,9 +151,9 @@ def _search(request: Request, rows: Traits) -> tuple[Step, ...]:
         # Many centres in few columns form a pattern that breathing mends better than swaps do.
         patterned = rows.d <= NARROW and k >= MANY_OPTIMA and rows.n >= FEW_ROWS * k
         more = (Search(preset),) if request.algorithm == "best" or patterned else ()
-        if rows.place != "workers" and rows.n * (rows.d + 16) <= EVOLVED_VALUES:
+        if rows.place != "workers" and _can_rank(rows.n, rows.d):
             return Evolve(preset), *more, Converge()
-        ranks = rows.place == "memory" and size * (rows.d + 16) <= EVOLVED_VALUES
+        ranks = rows.place == "memory" and _can_rank(size, rows.d)
         swaps = Evolve(preset._replace(fewest_rounds=4), ranks)
         if request.algorithm == "auto":  # the fourth round gains as much as ten passes of breaths
             preset = preset._replace(passes=2)
@@ -209,6 +209,10 @@ def _fast(request: Request, rows: Traits) -> tuple[Step, ...]:
 def _evolves(request: Request, rows: Traits) -> bool:
     plain = request.init == "k-means++" and not (rows.sparse or rows.spherical or rows.incomplete)
     return plain and 1 < request.k <= MOST_CLUSTERS and rows.d <= WIDE
+
+
+def _can_rank(n: int, d: int) -> bool:
+    return n * (d + 16) <= EVOLVED_VALUES
 
 
 def _is_used_whole(rows: Traits, sample_size: int) -> bool:
