@@ -48,13 +48,14 @@ PRESETS = {
         passes=0.3,
         cycles=0,
         patience=1,
-        stop=StoppingRule(max_iter=2, tol=1e-3, relaxation=1.8),
+        stop=StoppingRule(max_iter=2, tol=1e-3, relaxation=2, momentum=0.3),
         population=4,
         rounds=0,
         evolving=0,
         variant_work=0,
         trials=3,
-        extending_gain=0.05,  # a breath's iterations alone gain a few percent
+        far_trials=8,
+        extending_gain=0.1,  # a breath's iterations alone gain several percent
         ending_gain=0.01,  # smaller gains on so few rows are mostly chance
     ),
     "auto": Preset(
