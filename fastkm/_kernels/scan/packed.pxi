@@ -83,12 +83,13 @@ cdef class PackedCenters(Divisible):
             s.centers.compact = <Entries*>self.take(n * sizeof(Entries))
             self.entries = <char*>self.take(n * 16 * s.data.longest)
         else:
-            s.stride = round_up(d * (1 if precision == BYTES else 4 * precision), VECTOR_BYTES)
+            if precision == BYTES:
+                s.stride = padded(&s.centers) + code_blocks(&s.centers) * sizeof(int32_t)
+            else:
+                s.stride = round_up(4 * precision * d, VECTOR_BYTES)
             s.stride += LINE * (s.stride % 1024 == 0)  # or a group would share one cache set
             s.vectors = <char*>self.take((n + 1) * s.stride)
             memset(s.vectors + n * s.stride, 0, s.stride)
-        if precision == BYTES:
-            s.offsets = <int32_t*>self.zeros((n + 1) * code_blocks(&s.centers) * sizeof(int32_t))
         return self.prepare_centers()
 
     cdef double prepare_centers(self) except -1:

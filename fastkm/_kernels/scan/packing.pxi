@@ -49,10 +49,9 @@ cdef struct Scoring:
     float residual  # the largest of any centre
     float relative_residual
     Center* terms  # one more than there are centres: the last pads groups and never wins
-    char* vectors  # -2 c, or the codes of c
+    char* vectors  # -2 c, or the padded codes of c and then each block's offset
     uint32_t* slots  # for sparse rows: see `transpose_centers`
     Py_ssize_t stride
-    int32_t* offsets  # beside codes, for each block
     int32_t* everyone  # 0, 1, ..., K
     const uint8_t* codes  # NULL where rows are coded as they are read
     const Coding* codings
@@ -83,7 +82,7 @@ cdef void prepare_bytes(
     cdef Py_ssize_t r
     for r in range(n):
         coder.codes[r] = <uint8_t*>s.vectors + centers[r] * s.stride
-        coder.offsets[r] = s.offsets + centers[r] * code_blocks(&s.centers)
+        coder.offsets[r] = <int32_t*>(coder.codes[r] + padded(&s.centers))
     encode(coder, &s.centers, centers, n, s.data, False)
     for r in range(n):
         c = s.terms + centers[r]

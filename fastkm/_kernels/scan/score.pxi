@@ -1,7 +1,7 @@
 # Scores a tile of rows against centres. Rows lie in the lanes and centres are broadcast, so
 # that the running minimum needs no step across lanes.
 #
-# Uses: core/vectors, core/cost, scan/codes, scan/packing, scan/tile, scan/ranking, scan/gather,
+# Uses: core/vectors, core/matrix, core/cost, scan/packing, scan/tile, scan/ranking, scan/gather,
 # Uses: scan/sparse
 
 cdef inline void score_floats(
@@ -45,10 +45,8 @@ cdef inline void multiply_codes(
     Py_ssize_t count, Vector[float]* scores,
 ) noexcept nogil:
     """Scores as [vector][GROUP]. With a tile, fetch the next one meanwhile."""
-    cdef Py_ssize_t a, v, j, first, words = (s.centers.d + 3) >> 2, blocks = code_blocks(&s.centers)
+    cdef Py_ssize_t a, v, j, first, words = (s.centers.d + 3) >> 2, offset = padded(&s.centers) >> 2
     cdef const int32_t* centers[GROUP]
-    cdef const int32_t* offsets[GROUP]
-    cdef const Center* terms[GROUP]
     cdef Vector[int32_t] sums[TILE_VECTORS][GROUP]
     cdef Vector[int32_t] running[TILE_VECTORS][GROUP]
     cdef Vector[int32_t] x[TILE_VECTORS]
@@ -56,9 +54,8 @@ cdef inline void multiply_codes(
     cdef Vector[float] step
     for a in range(count):
         centers[a] = <int32_t*>(s.vectors + ids[a] * s.stride)
-        terms[a], offsets[a] = s.terms + ids[a], s.offsets + ids[a] * blocks
         for v in range(<Py_ssize_t>TILE_VECTORS):
-            sums[v][a] = broadcast(<int32_t>(0 if NARROW_SUMS else offsets[a][0]))
+            sums[v][a] = broadcast(<int32_t>(0 if NARROW_SUMS else centers[a][offset]))
     for first from 0 <= first < words by STRETCH:
         if t != NULL:
             fetch_some(&t.fetch)
@@ -67,7 +64,8 @@ cdef inline void multiply_codes(
             for v in range(<Py_ssize_t>TILE_VECTORS):
                 running[v][a] = sums[v][a]
                 if NARROW_SUMS:
-                    running[v][a] = broadcast(<int32_t>offsets[a][<size_t>first // STRETCH])
+                    running[v][a] = broadcast(<int32_t>centers[a][offset])
+        offset += 1
         for j in range(first, min(first + STRETCH, words)):
             for v in range(<Py_ssize_t>TILE_VECTORS):
                 x[v] = load(<int32_t*>columns + j * TILE + v * FLOAT_LANES)
@@ -83,8 +81,8 @@ cdef inline void multiply_codes(
         for a in range(count):
             scores[v * GROUP + a] = multiply_add(
                 to_floats(sums[v][a]),
-                step * broadcast(<float>terms[a].step),
-                broadcast(<float>terms[a].short_bias),
+                step * broadcast(<float>s.terms[ids[a]].step),
+                broadcast(<float>s.terms[ids[a]].short_bias),
             )
 
 
