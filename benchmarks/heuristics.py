@@ -72,7 +72,7 @@ TABLES: dict[str, tuple[Callable[[], np.ndarray], int]] = {
         8,
     ),
     "emerging": (emerging, 16),
-    "spray": (partial(tailed, 40_000, 3), 64),
+    "quads": (partial(data.patches, 400_000, 2, 2), 256),
     "tiles": (partial(data.patches, 150_000, 6, 7), 256),
     "column": (partial(tailed, 400_000, 1), 12),
 }
@@ -222,7 +222,7 @@ HEURISTICS: dict[str, tuple[str, str, Callable]] = {
     ),
     "A small gain ends a quick search": (
         "fast",
-        "colours poster",
+        "quads",
         preset(lambda p: p._replace(ending_gain=-math.inf)),
     ),
     "A second search on all rows": (
@@ -253,7 +253,7 @@ HEURISTICS: dict[str, tuple[str, str, Callable]] = {
     "Drift in spreads": ("stream", "emerging", returning("_streaming.drift.is_worth_checking", 0)),
     "A search after J has risen": (
         "stream",
-        "tail spray",
+        "quads",
         setting("_streaming.drift.RISE", math.inf),
     ),
     "Drift in shares": (
