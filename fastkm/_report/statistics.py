@@ -36,10 +36,9 @@ def figures(
     k = len(totals)
 
     def places(rows: Array, columns: Any) -> Array:
-        found: Array = labels.take(rows) * np.intp(d) + columns
-        return found.ravel()
+        return np.ravel(np.add(labels.take(rows).astype(np.intp) * d, columns, dtype=np.intp))
 
-    cells = np.zeros((k * d, 8))
+    cells: Array = np.zeros((k * d, 8))
     minima, maxima, anchors, stored, missed, known, sums, squares = cells.T
     minima[:] = maxima[:] = np.nan
     for rows, columns, values in pieces():

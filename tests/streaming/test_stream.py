@@ -305,3 +305,15 @@ def test_a_sample_may_have_fewer_rows_than_clusters(algorithm, init, steep, rng)
         sweep(X, [3, 50], sample_weight=weights, **params)[50],
     ):
         assert -model.score(X, sample_weight=weights) < 1e-3
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("form", [scipy.sparse.csr_array, np.float16, np.uint8])
+def test_a_steady_stream_of_any_kind_passes_the_check_of_its_spreads(
+    form, metric, rng, monkeypatch
+):
+    verdicts, differ = [], stream.drift.spreads_differ
+    monkeypatch.setattr(stream.drift, "spreads_differ", lambda *a: verdicts.append(differ(*a)))
+    X = form(rng.permutation(blobs(20_000, k=4)[0] + 60) * [1, 1, 0, 1, 1, 1])
+    feed(KMeans(4, metric=metric, random_state=0), X, 2000, rng.random(20_000))
+    assert set(verdicts) == {False}
