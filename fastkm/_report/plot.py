@@ -131,7 +131,7 @@ def _on_principal_axes(
     points = reduced = points - origin
     if d <= COVARIED_COLUMNS:
         basis = np.eye(d)
-    else:  # subspace iteration
+    else:  # subspace iteration, because a covariance matrix would not fit for very wide rows
         basis = rng.normal(size=(d, 12))
         for _ in range(5):
             basis = np.linalg.qr(points.T @ (points @ basis))[0]

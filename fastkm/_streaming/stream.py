@@ -258,5 +258,5 @@ def _heirs(before: Array, after: Array, k: int) -> Array:
     old, first = np.unique(pairs // k, return_index=True)
     heirs = np.full(k, -1, np.intp)
     heirs[old] = pairs[first] % k
-    heirs[heirs < 0] = np.flatnonzero(np.bincount(heirs + 1, minlength=k + 1)[1:] == 0)
+    heirs[heirs < 0] = np.setdiff1d(np.arange(k), heirs)
     return heirs
